@@ -1,0 +1,85 @@
+package abi
+
+// Guarantee is the strongest delivery that a connector can give.
+type Guarantee string
+
+// The guarantees.
+const (
+	// AtLeastOnce connectors have writers only.
+	AtLeastOnce Guarantee = "at-least-once"
+	// ExactlyOnce connectors also have a coordinator.
+	ExactlyOnce Guarantee = "exactly-once"
+)
+
+// Manifest describes a connector. Authors write it as connector.yaml; a module holds it as JSON.
+type Manifest struct {
+	Name        string     `json:"name"`
+	Version     string     `json:"version"`
+	ABI         int        `json:"abi"`
+	Description string     `json:"description,omitempty"`
+	Aliases     []Alias    `json:"aliases,omitempty"`
+	SinkTypes   []SinkType `json:"sink_types"`
+	Guarantee   Guarantee  `json:"guarantee"`
+	Properties  []Property `json:"properties,omitempty"`
+	// Addresses are the HOST:PORT pairs that the connector needs whatever its properties say. Listing
+	// one informs the operator and grants nothing.
+	Addresses []string `json:"addresses,omitempty"`
+	// Staging is required of an exactly-once connector.
+	Staging *Staging `json:"staging,omitempty"`
+}
+
+// Alias is another value of the connector property that selects a connector. With Property set, it
+// does so only when that property starts with Prefix.
+type Alias struct {
+	Name     string `json:"name"`
+	Property string `json:"property,omitempty"`
+	Prefix   string `json:"prefix,omitempty"`
+}
+
+// Staging numbers the formats of a connector's staged data and metadata.
+type Staging struct {
+	Writes int   `json:"writes"`
+	Reads  []int `json:"reads"`
+}
+
+// PropertyType says which values a property takes.
+type PropertyType string
+
+// The property types.
+const (
+	// StringProperty is the default.
+	StringProperty PropertyType = "string"
+	// IntProperty is a decimal integer.
+	IntProperty PropertyType = "int"
+	// BoolProperty reaches the connector as "true" or "false".
+	BoolProperty PropertyType = "bool"
+	// DurationProperty is written like "90s" or "1h30m", or as seconds, and reaches the connector as
+	// whole milliseconds.
+	DurationProperty PropertyType = "duration"
+	// SizeProperty is written like "64MiB" or "1GB", or as bytes, and reaches the connector as bytes.
+	SizeProperty PropertyType = "size"
+	// AddressProperty is a host, a HOST:PORT or a URL that the connector will connect to.
+	AddressProperty PropertyType = "address"
+	// FolderProperty is a folder. The host makes it absolute and checks that it is granted.
+	FolderProperty PropertyType = "folder"
+	// PEMProperty is PEM text or the path of a file in a granted folder, and reaches the connector
+	// as text.
+	PEMProperty PropertyType = "pem"
+)
+
+// Property declares one option of a connector.
+type Property struct {
+	// Name may end in "*" to stand for every name with that prefix.
+	Name        string       `json:"name"`
+	Aliases     []string     `json:"aliases,omitempty"`
+	Type        PropertyType `json:"type,omitempty"`
+	Required    bool         `json:"required,omitempty"`
+	Default     string       `json:"default,omitempty"`
+	Secret      bool         `json:"secret,omitempty"`
+	Description string       `json:"description,omitempty"`
+	// Values, if set, are the only ones allowed. Case is ignored; the connector sees this spelling.
+	Values []string `json:"values,omitempty"`
+	// Min and Max bound an int, a size in bytes or a duration in milliseconds.
+	Min *int64 `json:"min,omitempty"`
+	Max *int64 `json:"max,omitempty"`
+}
