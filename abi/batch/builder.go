@@ -59,6 +59,15 @@ func (c *ColumnBuilder) Len() int { return c.n }
 // Child returns the builder of a Struct's field or of the elements of a List, Map or Vector.
 func (c *ColumnBuilder) Child(i int) *ColumnBuilder { return (*ColumnBuilder)(&c.children[i]) }
 
+// Grow makes room for n more slots, which in a variable-length column hold size bytes in all. It
+// does not grow the children.
+func (c *ColumnBuilder) Grow(n, size int) {
+	c.data = slices.Grow(c.data, size+n*c.field.Kind.Width())
+	if c.offsets != nil {
+		c.offsets = slices.Grow(c.offsets, n)
+	}
+}
+
 // AppendNull adds a NULL, and for a Struct one to each field.
 func (c *ColumnBuilder) AppendNull() {
 	if c.offsets != nil {
