@@ -26,6 +26,16 @@ type Manifest struct {
 	Addresses []string `json:"addresses,omitempty"`
 	// Staging is required of an exactly-once connector.
 	Staging *Staging `json:"staging,omitempty"`
+	// Buffer replaces the host's defaults.
+	Buffer Buffer `json:"buffer,omitzero"`
+}
+
+// Buffer holds a connector's defaults, as sizes such as "8MiB", for how many rows the host gathers.
+type Buffer struct {
+	// BatchSize is the default of write.batch.size.
+	BatchSize string `json:"batch_size,omitempty"`
+	// MaxSize is the default of write.task.max.size.
+	MaxSize string `json:"max_size,omitempty"`
 }
 
 // Alias is another value of the connector property that selects a connector. With Property set, it
@@ -40,6 +50,8 @@ type Alias struct {
 type Staging struct {
 	Writes int   `json:"writes"`
 	Reads  []int `json:"reads"`
+	// Local says that local epochs are staged too, so that what a killed writer left must be aborted.
+	Local bool `json:"local,omitempty"`
 }
 
 // PropertyType says which values a property takes.

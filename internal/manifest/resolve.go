@@ -1,0 +1,118 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sinkhost/sinkhost/abi"
+)
+
+// Files is what Resolve may do with the paths that properties name. Paths are absolute.
+type Files interface {
+	CheckFolder(path string) error
+	ReadFile(path string) ([]byte, error)
+}
+
+// Resolve checks the given properties against the declared ones and returns them as a connector
+// sees them: under their main names, in their normal spellings, with defaults. An empty value counts
+// as absent, except for a string that has no list of values.
+func Resolve(declared []abi.Property, given map[string]string, files Files) (map[string]string, error) {
+	resolved, givenAs := map[string]string{}, map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		p, ok := find(declared, name)
+		if !ok {
+			return nil, unknown(declared, name)
+		}
+		if given[name] == "" && (p.Required || p.Values != nil || p.Type != "" && p.Type != abi.StringProperty) {
+			continue
+		}
+		value, err := resolveValue(p, given[name], files)
+		if err != nil {
+			return nil, propertyError(name, err)
+		}
+		if earlier, ok := resolved[p.Name]; ok && earlier != value {
+			return nil, abi.Errorf(abi.InvalidConfig, "properties %q and %q are the same option and disagree; give one", givenAs[p.Name], name)
+		}
+		resolved[p.Name], givenAs[p.Name] = value, name
+	}
+	for _, p := range declared {
+		if _, ok := resolved[p.Name]; ok {
+			continue
+		}
+		if p.Required {
+			return nil, abi.Errorf(abi.InvalidConfig, "property %q is required", p.Name)
+		}
+		if p.Default != "" {
+			value, err := resolveValue(p, p.Default, files)
+			if err != nil {
+				return nil, propertyError(p.Name, err)
+			}
+			resolved[p.Name] = value
+		}
+	}
+	return resolved, nil
+}
+
+func propertyError(name string, err error) error {
+	kind := abi.InvalidConfig
+	if abi.KindOf(err) == abi.Denied {
+		kind = abi.Denied
+	}
+	return abi.Errorf(kind, "property %q: %w", name, err)
+}
+
+// find returns the declaration of name. One that matched by prefix comes back under that name.
+func find(declared []abi.Property, name string) (abi.Property, bool) {
+	for _, p := range declared {
+		if p.Name == name || slices.Contains(p.Aliases, name) {
+			return p, true
+		}
+	}
+	for _, p := range declared {
+		if prefix, ok := strings.CutSuffix(p.Name, "*"); ok && len(name) > len(prefix) && strings.HasPrefix(name, prefix) {
+			p.Name = name
+			return p, true
+		}
+	}
+	return abi.Property{}, false
+}
+
+func unknown(declared []abi.Property, name string) error {
+	var known []string
+	for _, p := range declared {
+		known = append(append(known, p.Name), p.Aliases...)
+	}
+	if len(known) == 0 {
+		return abi.Errorf(abi.InvalidConfig, "unknown property %.100q; the connector has none", name)
+	}
+	return abi.Errorf(abi.InvalidConfig, "unknown property %.100q; the nearest known one is %q", name, Nearest(name, known))
+}
+
+func resolveValue(p abi.Property, value string, files Files) (string, error) {
+	if p.Type != abi.FolderProperty && (p.Type != abi.PEMProperty || strings.Contains(value, "-----BEGIN")) {
+		return normalize(p, value)
+	}
+	if p.Type == abi.PEMProperty && (len(value) > 1024 || strings.Contains(value, "\n")) {
+		return "", errors.New("the value is neither PEM text nor a path") // and may be a key, so is not shown
+	}
+	value = strings.TrimPrefix(value, "file://")
+	if strings.Contains(value, "://") || strings.ContainsRune(value, 0) {
+		return "", fmt.Errorf("%.200q is not a local path", value)
+	}
+	path, err := filepath.Abs(value)
+	if err != nil {
+		return "", err
+	}
+	if p.Type == abi.FolderProperty {
+		return path, files.CheckFolder(path)
+	}
+	text, err := files.ReadFile(path)
+	if err == nil && !strings.Contains(string(text), "-----BEGIN") {
+		err = fmt.Errorf("%s holds no PEM text", path)
+	}
+	return string(text), err
+}

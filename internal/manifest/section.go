@@ -1,0 +1,98 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/sinkhost/sinkhost/abi"
+)
+
+const (
+	wasmHeader    = "\x00asm\x01\x00\x00\x00"
+	customSection = 0
+	maxSize       = 1 << 20
+)
+
+// Embed returns the module with m as its only manifest.
+func Embed(module []byte, m *abi.Manifest) ([]byte, error) {
+	out := []byte(wasmHeader)
+	err := eachSection(module, func(whole, manifest []byte) {
+		if manifest == nil {
+			out = append(out, whole...)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(m)
+	if err != nil {
+		return nil, err
+	}
+	body := append(sectionName(), text...)
+	return append(binary.AppendUvarint(append(out, customSection), uint64(len(body))), body...), nil
+}
+
+// Extract returns a module's manifest, without compiling anything.
+func Extract(module []byte) (*abi.Manifest, error) {
+	var found [][]byte
+	err := eachSection(module, func(_, manifest []byte) {
+		if manifest != nil {
+			found = append(found, manifest)
+		}
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) == 0:
+		return nil, errors.New("the module has no manifest; build it with `sinkhost plugin build`")
+	case len(found) > 1:
+		return nil, errors.New("the module has more than one manifest")
+	case len(found[0]) > maxSize:
+		return nil, fmt.Errorf("the module's manifest is larger than %d bytes", maxSize)
+	}
+	m := &abi.Manifest{}
+	if err = json.Unmarshal(found[0], m); err == nil {
+		err = check(m)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the module's manifest: %w", err)
+	}
+	return m, nil
+}
+
+func sectionName() []byte {
+	return append([]byte{byte(len(abi.ManifestSection))}, abi.ManifestSection...)
+}
+
+// eachSection passes each section's bytes, and its payload if it is a manifest.
+func eachSection(module []byte, visit func(whole, manifest []byte)) error {
+	rest, ok := bytes.CutPrefix(module, []byte(wasmHeader))
+	if !ok {
+		return errors.New("the file is not a core WebAssembly module")
+	}
+	for len(rest) > 0 {
+		body, after, ok := cutSized(rest[1:])
+		if !ok {
+			return errors.New("the module is cut short")
+		}
+		name, payload, named := cutSized(body)
+		if rest[0] != customSection || !named || string(name) != abi.ManifestSection {
+			payload = nil
+		}
+		visit(rest[:len(rest)-len(after)], payload)
+		rest = after
+	}
+	return nil
+}
+
+// cutSized splits off bytes that follow their LEB128 length.
+func cutSized(b []byte) (item, rest []byte, ok bool) {
+	size, n := binary.Uvarint(b)
+	if n <= 0 || size > uint64(len(b)-n) {
+		return nil, nil, false
+	}
+	return b[n : n+int(size)], b[n+int(size):], true
+}

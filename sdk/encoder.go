@@ -1,0 +1,37 @@
+package sdk
+
+import (
+	"io"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/abi/encode"
+)
+
+// Encoder writes rows as JSON lines or CSV. The host does the work, at native speed, and writes
+// straight to the destination if that is an *os.File.
+type Encoder struct {
+	impl encoder
+}
+
+// NewEncoder returns an encoder that writes rows of the schema to w. If maxBytes is above 0, it
+// takes no more rows once its output has reached that size.
+func NewEncoder(w io.Writer, schema *batch.Schema, options encode.Options, maxBytes int64) (*Encoder, error) {
+	e := &Encoder{}
+	if err := e.impl.open(w, abi.Encoder{Options: options, Schema: *schema, MaxBytes: maxBytes}); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// Encode writes the rows from..to and returns how many it took, which is fewer only at maxBytes.
+// When it returns, w has received them whole.
+func (e *Encoder) Encode(rows *batch.Batch, from, to int) (int, error) {
+	return e.impl.encode(rows, from, to)
+}
+
+// Size returns the number of bytes written so far.
+func (e *Encoder) Size() int64 { return e.impl.size() }
+
+// Close ends the output and frees the encoder. It does not close w.
+func (e *Encoder) Close() error { return e.impl.close() }

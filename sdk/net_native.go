@@ -1,0 +1,39 @@
+//go:build !wasip1
+
+package sdk
+
+import (
+	"context"
+	"net"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/internal/transport"
+)
+
+type conn struct {
+	net.Conn
+	address string
+}
+
+func dial(ctx context.Context, request abi.Connect) (net.Conn, error) {
+	tcp, err := transport.Dial(ctx, request.Address, request.KeepAlive)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{Conn: tcp, address: request.Address}
+	if request.TLS != nil {
+		if err := c.startTLS(ctx, *request.TLS); err != nil {
+			_ = tcp.Close()
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (c *conn) startTLS(ctx context.Context, options abi.TLS) error {
+	secure, err := transport.Handshake(ctx, c.Conn, c.address, options)
+	if err == nil {
+		c.Conn = secure
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package sinktest
+
+import (
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/internal/keyorder"
+	"github.com/sinkhost/sinkhost/internal/randomid"
+	"github.com/sinkhost/sinkhost/sdk"
+)
+
+// Writer drives one of the connector's writers.
+type Writer struct {
+	host   *Host
+	inner  sdk.Writer
+	schema *batch.Schema
+	order  *keyorder.Filter
+	epoch  abi.Epoch
+	close  func() error
+}
+
+// NewWriter opens a writer whose epochs all take the given mode.
+func (h *Host) NewWriter(mode abi.CommitMode) (*Writer, error) {
+	sink, err := h.resolve(abi.WriterRole)
+	if err != nil {
+		return nil, err
+	}
+	sink.Mode = mode
+	inner, err := h.factory.NewWriter(h.context(), sink)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{host: h, inner: inner, schema: &sink.Schema, epoch: abi.Epoch{Mode: mode}, close: h.closer(inner.Close)}
+	changelog, ok := inner.(sdk.ChangelogWriter)
+	if len(sink.Schema.Key) > 0 && sink.Type != abi.AppendOnly && (!ok || !changelog.Changelog()) {
+		w.order = keyorder.New(w.schema, "")
+		h.t.Cleanup(w.order.Reset)
+	}
+	return w, nil
+}
+
+// Write passes the rows on as one batch, after beginning the epoch if this is its first.
+func (w *Writer) Write(epoch uint64, rows *batch.Batch) error {
+	if w.epoch.Stage == "" {
+		w.epoch.Number, w.epoch.Stage = epoch, randomid.New()
+		if err := w.inner.BeginEpoch(w.host.context(), w.epoch); err != nil {
+			return err
+		}
+	}
+	copied := batch.NewBuilder(w.schema)
+	copied.AppendRows(rows, 0, rows.Len())
+	if w.order != nil {
+		if _, err := w.order.Apply(copied, 0); err != nil {
+			return err
+		}
+	}
+	if copied.Len() == 0 {
+		return nil
+	}
+	// The memory is wiped afterwards, so that a connector that keeps it fails here as it would in
+	// the sandbox.
+	laidOut, loaded := copied.Batch().Bytes(), batch.New(w.schema)
+	defer clear(laidOut)
+	if err := loaded.Load(laidOut); err != nil {
+		return err
+	}
+	return w.inner.Write(w.host.context(), loaded)
+}
+
+// Stage returns the id of the open epoch, or "" before its first Write.
+func (w *Writer) Stage() string { return w.epoch.Stage }
+
+// Checkpoint ends the epoch. The stage is zero if the epoch had no rows; Commit passes over those.
+func (w *Writer) Checkpoint(epoch uint64) (abi.Stage, error) {
+	if w.epoch.Stage == "" {
+		return abi.Stage{}, nil
+	}
+	if w.order != nil {
+		w.order.Reset()
+	}
+	w.epoch.Number = epoch
+	metadata, err := w.inner.Barrier(w.host.context(), w.epoch)
+	stage := abi.Stage{ID: w.epoch.Stage, Epoch: epoch, Metadata: metadata}
+	w.epoch.Stage = ""
+	return stage, err
+}
+
+// Close closes the connector's writer.
+func (w *Writer) Close() error { return w.close() }
