@@ -1,0 +1,173 @@
+package grant
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/sinkhost/sinkhost/abi"
+)
+
+// spellings returns each folder as an absolute path, and again with its symbolic links resolved.
+func spellings(dirs []string) ([]string, error) {
+	var all []string
+	for _, dir := range dirs {
+		if dir == "" {
+			return nil, errors.New("the folder's name is empty")
+		}
+		abs, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, err
+		}
+		if info, err := os.Stat(abs); err == nil && !info.IsDir() {
+			return nil, fmt.Errorf("%s is not a folder", abs)
+		}
+		all = append(all, abs)
+		if resolved, err := filepath.EvalSymlinks(abs); err == nil && resolved != abs {
+			all = append(all, resolved)
+		}
+	}
+	return all, nil
+}
+
+func within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// grantFor returns the innermost granted folder that holds a clean absolute path.
+func (g *Grants) grantFor(path string) (string, error) {
+	granted := ""
+	for _, dir := range g.dirs {
+		if within(path, dir) && len(dir) > len(granted) {
+			granted = dir
+		}
+	}
+	if granted == "" {
+		return "", abi.Errorf(abi.Denied, "%s is not in a granted folder; allow it with --allow-dir %s", path, path)
+	}
+	for _, own := range g.ownDirs {
+		if within(path, own) {
+			return "", abi.Errorf(abi.Denied, "%s is in %s, which is sinkhost's own and cannot be granted", path, own)
+		}
+	}
+	return granted, nil
+}
+
+// Folders opens the granted folders for one user, which is not safe for concurrent use. A folder
+// that was replaced since an earlier user opened it is thus opened anew.
+type Folders struct {
+	grants *Grants
+	roots  map[string]*os.Root
+}
+
+// Folders returns a user of the granted folders, to be closed.
+func (g *Grants) Folders() *Folders { return &Folders{grants: g, roots: map[string]*os.Root{}} }
+
+// Locate returns the granted folder that holds an absolute path, and the path below it. The root
+// refuses symbolic links that lead out of it. A granted folder that is missing is created.
+func (f *Folders) Locate(path string) (root *os.Root, name string, err error) {
+	path = filepath.Clean(path)
+	dir, err := f.grants.grantFor(path)
+	if err != nil {
+		return nil, "", err
+	}
+	if root = f.roots[dir]; root == nil {
+		if err := makeDurably(dir); err != nil {
+			return nil, "", err
+		}
+		if root, err = os.OpenRoot(dir); err != nil {
+			return nil, "", err
+		}
+		f.roots[dir] = root
+	}
+	name, err = filepath.Rel(dir, path)
+	return root, name, err
+}
+
+// makeDurably is os.MkdirAll that also syncs each new entry: a connector cannot sync the folders
+// above its grant, and its files would not survive a power cut without them.
+func makeDurably(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	if err := makeDurably(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	parent, err := os.Open(filepath.Dir(dir))
+	if err != nil {
+		return err
+	}
+	return errors.Join(parent.Sync(), parent.Close())
+}
+
+// CheckMovable refuses a path whose renaming would carry one of sinkhost's own folders with it.
+func (f *Folders) CheckMovable(path string) error {
+	for _, own := range f.grants.ownDirs {
+		if within(own, filepath.Clean(path)) {
+			return abi.Errorf(abi.Denied, "%s holds %s, which is sinkhost's own", path, own)
+		}
+	}
+	return nil
+}
+
+// Escape returns a denial if err says that path left its root through a symbolic link, or else err.
+func Escape(path string, err error) error {
+	// Package os does not export this error.
+	if err != nil && strings.HasSuffix(err.Error(), "path escapes from parent") {
+		return abi.Errorf(abi.Denied, "%s leads out of its granted folder through a symbolic link; allow the link's target with --allow-dir and name that instead", path)
+	}
+	return err
+}
+
+// CheckFolder reports whether a connector could use the folder, which need not exist yet.
+func (f *Folders) CheckFolder(path string) error {
+	root, name, err := f.Locate(path)
+	if err != nil {
+		return err
+	}
+	info, err := root.Stat(name)
+	switch {
+	case errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir():
+		return fmt.Errorf("%s is not a folder", path)
+	case errors.Is(err, os.ErrNotExist):
+		return nil
+	}
+	return Escape(path, err)
+}
+
+// ReadFile reads a small file in a granted folder.
+func (f *Folders) ReadFile(path string) ([]byte, error) {
+	const limit = 1 << 20
+	if _, err := f.grants.grantFor(path); err != nil {
+		return nil, abi.Errorf(abi.Denied, "%s is not in a granted folder; allow it with --allow-dir %s", path, filepath.Dir(path))
+	}
+	root, name, err := f.Locate(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, Escape(path, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err)))
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+		return nil, fmt.Errorf("%s is not a regular file of at most 1 MiB", path)
+	}
+	return io.ReadAll(io.LimitReader(file, limit))
+}
+
+// Close closes the folders that were opened.
+func (f *Folders) Close() {
+	for _, root := range f.roots {
+		_ = root.Close()
+	}
+	clear(f.roots)
+}

@@ -1,0 +1,258 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/host/grant"
+	"github.com/sinkhost/sinkhost/host/sandbox/engine"
+	"github.com/sinkhost/sinkhost/host/sandbox/wasi"
+)
+
+// Limits bounds one instance.
+type Limits struct {
+	// Memory caps the guest's memory, in bytes.
+	Memory int64
+	// Compute is how long a call may run without I/O, not counting the time that it waits.
+	Compute time.Duration
+	// Stall is how long a call may go without I/O, waiting included.
+	Stall time.Duration
+}
+
+// Config is what an instance is given.
+type Config struct {
+	Grants *grant.Grants
+	Limits Limits
+	Log    *slog.Logger
+}
+
+// cancelGrace is how long a cancelled call gets to finish, and then again to notice that its
+// connections are gone. A call that returns by itself leaves the instance able to run sink_drop.
+const cancelGrace = 2 * time.Second
+
+var (
+	// ErrCrashed is in the chain of an error that a trap caused.
+	ErrCrashed = errors.New("the connector crashed")
+	// ErrStalled is in the chain of an error that Limits.Stall caused.
+	ErrStalled = errors.New("the connector made no progress")
+)
+
+// Instance is one running connector. Its owner makes one call at a time.
+type Instance struct {
+	// turn is held during a call, against the goroutine that calls sink_idle.
+	turn     sync.Mutex
+	stopIdle func()
+
+	module         *Module
+	guest          engine.Instance
+	config         Config
+	system         *wasi.System
+	watchdog       *watchdog
+	stdout, stderr output
+	encoders       map[int32]*encoder
+	schema         *batch.Schema
+	opened         bool
+	// broken is why the guest can no longer be called.
+	broken error
+
+	inputAt, inputSize uint32
+	current            call
+}
+
+// call is the state of the call in progress.
+type call struct {
+	ctx context.Context
+	// batchAt is where the batch of a sink_write lies.
+	batchAt uint32
+	reply   []byte
+	result  []byte
+	// fault is why an import ended the call.
+	fault error
+}
+
+// Start makes an instance and runs the module's initialization.
+func (m *Module) Start(ctx context.Context, config Config) (*Instance, error) {
+	if m.memorySize > config.Limits.Memory {
+		return nil, abi.Errorf(abi.Exhausted, "the connector starts with %d MiB of memory, above the limit of %d MiB (--max-memory)",
+			m.memorySize>>20, config.Limits.Memory>>20)
+	}
+	i := &Instance{module: m, config: config, watchdog: newWatchdog(config.Limits), encoders: map[int32]*encoder{}}
+	i.stdout = output{log: config.Log.With("from", "stdout"), level: slog.LevelInfo}
+	i.stderr = output{log: config.Log.With("from", "stderr"), level: slog.LevelWarn}
+	i.system = wasi.New(config.Grants, i.watchdog, &i.stdout, &i.stderr)
+	err := i.guarded(ctx, "start-up", func(running context.Context) (err error) {
+		if i.guest, err = m.compiled.Instantiate(running, importer{i}, config.Limits.Memory); err != nil {
+			return err
+		}
+		if _, ok := m.exports[exportInitialize]; ok {
+			_, err = i.guest.Call(running, exportInitialize)
+		}
+		return err
+	})
+	if err != nil {
+		i.Close()
+		return nil, err
+	}
+	return i, nil
+}
+
+// Close runs sink_drop, if the instance was opened and can still run, and frees everything.
+func (i *Instance) Close() {
+	if i.stopIdle != nil {
+		i.stopIdle()
+	}
+	if i.opened && i.broken == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		cancel() // sink_drop gets the grace of a cancelled call
+		if err := i.call(ctx, abi.ExportDrop, nil, nil); err != nil {
+			i.config.Log.Warn("closing the connector failed", "error", err)
+		}
+	}
+	i.broken = errors.New("the connector is closed")
+	i.watchdog.kill(i.broken)
+	i.system.Close()
+	if i.guest != nil {
+		i.guest.Close()
+		i.guest = nil
+	}
+}
+
+// guarded runs guest code under the watchdog. Any error of run breaks the instance.
+func (i *Instance) guarded(ctx context.Context, what string, run func(running context.Context) error) error {
+	if i.broken != nil {
+		return i.broken
+	}
+	i.current = call{ctx: ctx}
+	_ = i.system.TakeDenial()
+	defer i.windDownWith(ctx)()
+	i.watchdog.begin()
+	err := run(i.watchdog.ctx)
+	i.watchdog.end()
+	i.stdout.flush()
+	if err != nil {
+		i.broken = i.explain(what, err)
+		return i.broken
+	}
+	i.stderr.flush()
+	i.broken = context.Cause(i.watchdog.ctx) // stopped just as it returned; this call's answer stands
+	return nil
+}
+
+// windDownWith ends the call in steps once ctx ends. Call the result when the call has returned.
+func (i *Instance) windDownWith(ctx context.Context) (returned func()) {
+	done, finished := make(chan struct{}), make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(finished)
+		for _, step := range []func(){
+			i.system.Disconnect,
+			func() {
+				i.watchdog.kill(abi.Errorf(abi.OutcomeUnknown, "the connector was stopped: %w", context.Cause(ctx)))
+			},
+		} {
+			select {
+			case <-done:
+				return
+			case <-time.After(cancelGrace):
+				step()
+			}
+		}
+	})
+	return func() {
+		if !stop() {
+			close(done)
+			<-finished
+		}
+	}
+}
+
+// explain says why guest code ended without returning.
+func (i *Instance) explain(what string, trap error) error {
+	report := i.stderr.take()
+	if cause := context.Cause(i.watchdog.ctx); cause != nil {
+		return fmt.Errorf("in %s, %w", what, cause)
+	}
+	message := crashLine(report)
+	if strings.HasPrefix(message, "fatal error: out of memory") || strings.Contains(report, "memory allocation of") {
+		return abi.Errorf(abi.Exhausted, "in %s, the connector ran out of memory at the limit of %d MiB (--max-memory)", what, i.config.Limits.Memory>>20)
+	}
+	if i.current.fault != nil {
+		trap = i.current.fault
+	}
+	if message == "" {
+		message = clip(strings.TrimSpace(trap.Error() + "\n" + report))
+	}
+	i.config.Log.Error(ErrCrashed.Error(), "in", what, "cause", trap, "stderr", strings.ToValidUTF8(report, "\uFFFD"))
+	return abi.Errorf(abi.Fatal, "%w in %s: %s", ErrCrashed, what, message)
+}
+
+// invoke has fill put size bytes into the guest's input buffer, and runs an export on them.
+func (i *Instance) invoke(ctx context.Context, export string, size int, fill func([]byte)) (status uint32, err error) {
+	err = i.guarded(ctx, export, func(running context.Context) (err error) {
+		if size > int(i.inputSize) {
+			i.inputSize = uint32(max(size+min(size/4, 4<<20), 4<<10))
+			if i.inputAt, err = i.guest.Call(running, abi.ExportBuffer, i.inputSize); err != nil {
+				return err
+			}
+			if i.inputAt == 0 || i.inputAt%8 != 0 || int(i.inputAt)+int(i.inputSize) > len(i.guest.Memory()) {
+				return fmt.Errorf("%s returned %#x, which is not a multiple of 8 with room for %d bytes", abi.ExportBuffer, i.inputAt, i.inputSize)
+			}
+		}
+		fill(i.guest.Memory().Bytes(uint64(i.inputAt), uint64(size)))
+		if export == abi.ExportWrite {
+			i.current.batchAt = i.inputAt
+		}
+		status, err = i.guest.Call(running, export, i.inputAt, uint32(size))
+		return err
+	})
+	switch {
+	case err != nil:
+		return 0, err
+	case status == abi.StatusError:
+		return 0, i.failure(export)
+	case status != abi.StatusOK && (status != abi.StatusDurable || export != abi.ExportWrite):
+		return 0, abi.Errorf(abi.Fatal, "%s returned the unknown status %d", export, status)
+	}
+	return status, nil
+}
+
+func (i *Instance) failure(export string) error {
+	var failure abi.Error
+	if err := json.Unmarshal(i.current.reply, &failure); err != nil || failure.Message == "" {
+		return abi.Errorf(abi.Fatal, "%s failed without saying why", export)
+	}
+	if denial := i.system.TakeDenial(); denial != nil && failure.Kind == abi.Denied && !strings.Contains(failure.Message, "--allow-") {
+		return denial
+	}
+	failure.Message = clip(failure.Message)
+	return &failure
+}
+
+// call runs an export that takes a JSON message and may give one. Either may be nil.
+func (i *Instance) call(ctx context.Context, export string, input, reply any) error {
+	var text []byte
+	if input != nil {
+		var err error
+		if text, err = json.Marshal(input); err != nil {
+			return err
+		}
+	}
+	i.turn.Lock()
+	defer i.turn.Unlock()
+	if _, err := i.invoke(ctx, export, len(text), func(buffer []byte) { copy(buffer, text) }); err != nil {
+		return err
+	}
+	if reply != nil && len(i.current.reply) > 0 {
+		if err := json.Unmarshal(i.current.reply, reply); err != nil {
+			return abi.Errorf(abi.Fatal, "the reply of %s is not valid: %w", export, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"strings"
+)
+
+const (
+	// maxLine is the longest log line or error message taken from a guest.
+	maxLine = 8 << 10
+	// maxHeld is how much of a call's output is held back, in case it turns out to be a crash report.
+	maxHeld = 64 << 10
+)
+
+// output turns what a guest prints into log records, at the end of each call.
+type output struct {
+	log   *slog.Logger
+	level slog.Level
+	held  []byte
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	if len(o.held) >= maxHeld && crashLine(string(o.held)) == "" {
+		o.flush()
+	}
+	o.held = append(o.held, p[:min(len(p), max(2*maxHeld-len(o.held), 0))]...)
+	return len(p), nil
+}
+
+func (o *output) flush() {
+	for line := range bytes.Lines(o.held) {
+		o.log.Log(context.Background(), o.level, clip(string(bytes.TrimRight(line, "\r\n"))))
+	}
+	o.held = o.held[:0]
+}
+
+// take returns the held output instead of logging it.
+func (o *output) take() string {
+	text := string(o.held)
+	o.held = nil
+	return text
+}
+
+// crashLine finds the message in the report of a Go or Rust panic.
+func crashLine(report string) string {
+	for _, mark := range []string{"panic: ", "fatal error: ", "panicked at "} {
+		if at := strings.Index(report, mark); at >= 0 {
+			message, _, _ := strings.Cut(report[at:], "\n\n")
+			return clip(strings.Join(strings.Fields(message), " "))
+		}
+	}
+	return ""
+}
+
+// clip makes a guest's text safe to put in a log or a gRPC status.
+func clip(text string) string {
+	if len(text) > maxLine {
+		text = text[:maxLine] + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}

@@ -1,0 +1,173 @@
+package wasi
+
+import (
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/sinkhost/sinkhost/host/grant"
+	"github.com/sinkhost/sinkhost/host/sandbox/engine"
+)
+
+const maxPath = 4096
+
+const (
+	lookupFollow = 1
+
+	openCreate    = 1
+	openFolder    = 2
+	openExclusive = 4
+	openTruncate  = 8
+
+	rightRead  = 1 << 1
+	rightWrite = 1 << 6
+)
+
+// place is a path that lies in a granted folder.
+type place struct {
+	path string // absolute
+	root *os.Root
+	name string // below root
+}
+
+func (s *System) locate(m engine.Memory, dirFD, at, size uint64) (place, Errno) {
+	dir, errno := lookup[*folder](s, dirFD, enotdir)
+	if errno != success {
+		return place{}, errno
+	}
+	if size > maxPath {
+		return place{}, s.errno(syscall.ENAMETOOLONG)
+	}
+	p := place{path: filepath.Join(dir.path, string(m.Bytes(at, size)))}
+	var err error
+	p.root, p.name, err = s.folders.Locate(p.path)
+	return p, s.errno(err)
+}
+
+func (s *System) pathOpen(m engine.Memory, a []uint64) Errno {
+	p, errno := s.locate(m, a[0], a[2], a[3])
+	if errno != success {
+		return errno
+	}
+	m.PutUint32(a[8], 0)
+	fd, ok := s.freeDescriptor()
+	if !ok {
+		return emfile
+	}
+	if a[1]&lookupFollow == 0 {
+		if info, err := p.root.Lstat(p.name); err == nil && info.Mode()&os.ModeSymlink != 0 {
+			return s.errno(syscall.ELOOP)
+		}
+	}
+	handle, err := p.root.OpenFile(p.name, openFlags(a[4], a[5], a[7]), 0o666)
+	if err != nil {
+		return s.errno(grant.Escape(p.path, err))
+	}
+	switch info, err := handle.Stat(); {
+	case err == nil && info.IsDir():
+		s.descriptors[fd] = &folder{path: p.path, handle: handle}
+	case err == nil && info.Mode().IsRegular():
+		s.descriptors[fd] = &file{handle: handle, flags: byte(a[7]) &^ flagNonblock}
+	default: // a pipe or a device could block the host for ever
+		_ = handle.Close()
+		return enotsup
+	}
+	m.PutUint32(a[8], uint32(fd))
+	return success
+}
+
+func openFlags(open, rights, flags uint64) int {
+	result := syscall.O_NONBLOCK // or opening a pipe would block
+	switch {
+	case open&openFolder != 0:
+		return result | syscall.O_DIRECTORY
+	case rights&rightWrite != 0 && rights&rightRead != 0:
+		result |= os.O_RDWR
+	case rights&rightWrite != 0:
+		result |= os.O_WRONLY
+	}
+	for flag, set := range map[int]uint64{
+		os.O_CREATE: open & openCreate, os.O_EXCL: open & openExclusive, os.O_TRUNC: open & openTruncate,
+		os.O_APPEND: flags & flagAppend, os.O_SYNC: flags & (flagSync | flagDataSync),
+	} {
+		if set != 0 {
+			result |= flag
+		}
+	}
+	return result
+}
+
+func (s *System) pathFilestatGet(m engine.Memory, a []uint64) Errno {
+	p, errno := s.locate(m, a[0], a[2], a[3])
+	if errno != success {
+		return errno
+	}
+	stat := p.root.Lstat
+	if a[1]&lookupFollow != 0 {
+		stat = p.root.Stat
+	}
+	info, err := stat(p.name)
+	if err == nil {
+		putFilestat(m.Bytes(a[4], filestatSize), info)
+	}
+	return s.errno(grant.Escape(p.path, err))
+}
+
+func (s *System) pathCreateDirectory(m engine.Memory, a []uint64) Errno {
+	p, errno := s.locate(m, a[0], a[1], a[2])
+	if errno != success {
+		return errno
+	}
+	return s.changed(grant.Escape(p.path, p.root.Mkdir(p.name, 0o777)))
+}
+
+func (s *System) pathUnlinkFile(m engine.Memory, a []uint64) Errno { return s.remove(m, a, false) }
+
+func (s *System) pathRemoveDirectory(m engine.Memory, a []uint64) Errno { return s.remove(m, a, true) }
+
+func (s *System) remove(m engine.Memory, a []uint64, wantFolder bool) Errno {
+	p, errno := s.locate(m, a[0], a[1], a[2])
+	if errno != success {
+		return errno
+	}
+	info, err := p.root.Lstat(p.name)
+	switch {
+	case err != nil:
+		return s.errno(grant.Escape(p.path, err))
+	case info.IsDir() && !wantFolder:
+		return eisdir
+	case !info.IsDir() && wantFolder:
+		return enotdir
+	}
+	return s.changed(p.root.Remove(p.name))
+}
+
+func (s *System) pathRename(m engine.Memory, a []uint64) Errno {
+	return s.relink(m, a[0:3], a[3:6], (*os.Root).Rename)
+}
+
+func (s *System) pathLink(m engine.Memory, a []uint64) Errno {
+	return s.relink(m, []uint64{a[0], a[2], a[3]}, a[4:7], (*os.Root).Link)
+}
+
+func (s *System) relink(m engine.Memory, fromArgs, toArgs []uint64, op func(*os.Root, string, string) error) Errno {
+	var ends [2]place
+	for i, a := range [][]uint64{fromArgs, toArgs} {
+		var errno Errno
+		if ends[i], errno = s.locate(m, a[0], a[1], a[2]); errno != success {
+			return errno
+		}
+		if err := s.folders.CheckMovable(ends[i].path); err != nil {
+			return s.errno(err)
+		}
+	}
+	from, to := ends[0], ends[1]
+	if from.root != to.root {
+		return exdev
+	}
+	// A link that is harmless where it is could point into sinkhost's own folders from elsewhere.
+	if info, err := from.root.Lstat(from.name); err == nil && info.Mode()&os.ModeSymlink != 0 {
+		return enotsup
+	}
+	return s.changed(grant.Escape(to.path, op(from.root, from.name, to.name)))
+}

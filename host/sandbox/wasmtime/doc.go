@@ -1,0 +1,2 @@
+// Package wasmtime runs connectors on wasmtime, the faster engine. It needs cgo.
+package wasmtime

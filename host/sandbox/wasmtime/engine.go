@@ -1,0 +1,156 @@
+//go:build cgo
+
+package wasmtime
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/bytecodealliance/wasmtime-go/v44"
+
+	"github.com/sinkhost/sinkhost/host/sandbox/engine"
+)
+
+// Available reports whether this build has the engine.
+const Available = true
+
+// stackSize is the most that wasmtime allows. Its default is too small for Go guests.
+const stackSize = 2 << 20
+
+type wasmtimeEngine struct {
+	engine   *wasmtime.Engine
+	linker   *wasmtime.Linker
+	cacheDir string
+}
+
+// New returns the engine. Compiled code is kept in cacheDir unless that is empty.
+func New(imports []engine.Import, cacheDir string) (engine.Engine, error) {
+	config := wasmtime.NewConfig()
+	config.SetEpochInterruption(true)
+	config.SetMaxWasmStack(stackSize)
+	// WebAssembly 2.0 and no more: that is what both engines run, and a second memory or a garbage
+	// collected heap would slip past the memory cap.
+	config.SetWasmMultiMemory(false)
+	config.SetWasmMemory64(false)
+	config.SetWasmThreads(false)
+	config.SetWasmTailCall(false)
+	config.SetWasmRelaxedSIMD(false)
+	config.SetWasmGC(false)
+	config.SetWasmFunctionReferences(false)
+	e := &wasmtimeEngine{engine: wasmtime.NewEngineWithConfig(config), cacheDir: cacheDir}
+	e.linker = wasmtime.NewLinker(e.engine)
+	for index, imp := range imports {
+		if err := define(e.linker, index, imp); err != nil {
+			e.Close()
+			return nil, err
+		}
+	}
+	return e, nil
+}
+
+func (e *wasmtimeEngine) Compile(wasm []byte, digest string) (engine.Module, error) {
+	path := filepath.Join(e.cacheDir, digest+".wasmtime44")
+	if e.cacheDir != "" {
+		// wasmtime refuses a file made by another version, configuration or processor.
+		if compiled, err := wasmtime.NewModuleDeserializeFile(e.engine, path); err == nil {
+			_ = os.Chtimes(path, time.Time{}, time.Now()) // pruning goes by last use
+			return &module{e, compiled}, nil
+		}
+	}
+	compiled, err := wasmtime.NewModule(e.engine, wasm)
+	if err != nil {
+		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
+	}
+	if e.cacheDir != "" {
+		_ = store(compiled, path) // without the cache the next start is only slower
+	}
+	return &module{e, compiled}, nil
+}
+
+// store syncs before it renames, because the file is later run as machine code unchecked.
+func store(compiled *wasmtime.Module, path string) error {
+	code, err := compiled.Serialize()
+	if err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "partial-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(code)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+func (e *wasmtimeEngine) Close() {
+	e.linker.Close()
+	e.engine.Close()
+}
+
+type module struct {
+	owner    *wasmtimeEngine
+	compiled *wasmtime.Module
+}
+
+func signatureOf(t *wasmtime.ExternType) engine.Signature {
+	f := t.FuncType()
+	if f == nil {
+		return engine.Signature{Params: "?"}
+	}
+	letters := func(types []*wasmtime.ValType) (s string) {
+		for _, t := range types {
+			s += letterOf(t)
+		}
+		return s
+	}
+	return engine.Signature{Params: letters(f.Params()), Results: letters(f.Results())}
+}
+
+func letterOf(t *wasmtime.ValType) string {
+	switch t.Kind() {
+	case wasmtime.KindI32:
+		return "i"
+	case wasmtime.KindI64:
+		return "I"
+	default:
+		return "?"
+	}
+}
+
+func (m *module) Imports() (imports []engine.Import) {
+	for _, imp := range m.compiled.Imports() {
+		found := engine.Import{Module: imp.Module(), Signature: signatureOf(imp.Type())}
+		if name := imp.Name(); name != nil {
+			found.Name = *name
+		}
+		imports = append(imports, found)
+	}
+	return imports
+}
+
+func (m *module) Exports() map[string]engine.Signature {
+	exports := map[string]engine.Signature{}
+	for _, export := range m.compiled.Exports() {
+		if export.Type().FuncType() != nil {
+			exports[export.Name()] = signatureOf(export.Type())
+		}
+	}
+	return exports
+}
+
+func (m *module) MemorySize() (int64, bool) {
+	for _, export := range m.compiled.Exports() {
+		if memory := export.Type().MemoryType(); memory != nil && export.Name() == "memory" {
+			return int64(memory.Minimum()) << 16, true
+		}
+	}
+	return 0, false
+}
+
+func (m *module) Close() { m.compiled.Close() }
