@@ -66,6 +66,10 @@ func (c *ColumnBuilder) appendValue(value any) error {
 		return c.appendInt(v.Int())
 	case v.CanUint() && v.Uint() <= math.MaxInt64:
 		return c.appendInt(int64(v.Uint()))
+	case v.CanUint() && kind == Int256:
+		return c.appendBig(new(big.Int).SetUint64(v.Uint()))
+	case v.CanUint() && kind == Decimal:
+		return c.appendChecked(fmt.Sprint(v.Uint()))
 	case v.CanFloat():
 		return c.appendFloat(v.Float())
 	case v.Kind() == reflect.String && kind.hasBytes():

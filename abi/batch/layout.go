@@ -158,6 +158,7 @@ func (b *Batch) Load(data []byte) error {
 type layoutReader struct {
 	in             []byte
 	node, nodeSize int
+	used           int // the sizes of the buffers so far
 	damaged        bool
 }
 
@@ -169,6 +170,7 @@ func (r *layoutReader) buffer(at, size int) []byte {
 		r.damaged = true
 		return nil
 	}
+	r.used += size
 	return r.in[at : at+size : at+size]
 }
 
@@ -201,6 +203,9 @@ func (r *layoutReader) column(c *Column, slots int) error {
 	}
 	if r.damaged {
 		return errors.New("a buffer lies outside the batch")
+	}
+	if r.used > len(r.in) { // or else a small batch could stand for a huge one
+		return errors.New("the buffers overlap")
 	}
 	if kind.hasElements() {
 		slots = int(c.offsets[slots])
