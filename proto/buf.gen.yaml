@@ -1,8 +1,8 @@
 version: v2
 plugins:
   - local: protoc-gen-go
-    out: connectorpb
-    opt: paths=source_relative
+    out: .
+    opt: module=github.com/sinkhost/sinkhost/proto
   - local: protoc-gen-go-grpc
-    out: connectorpb
-    opt: paths=source_relative
+    out: .
+    opt: module=github.com/sinkhost/sinkhost/proto

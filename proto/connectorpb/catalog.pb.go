@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: catalog.proto
+// source: sinkhost/catalog.proto
 
 package connectorpb
 
@@ -64,11 +64,11 @@ func (x SinkType) String() string {
 }
 
 func (SinkType) Descriptor() protoreflect.EnumDescriptor {
-	return file_catalog_proto_enumTypes[0].Descriptor()
+	return file_sinkhost_catalog_proto_enumTypes[0].Descriptor()
 }
 
 func (SinkType) Type() protoreflect.EnumType {
-	return &file_catalog_proto_enumTypes[0]
+	return &file_sinkhost_catalog_proto_enumTypes[0]
 }
 
 func (x SinkType) Number() protoreflect.EnumNumber {
@@ -77,7 +77,7 @@ func (x SinkType) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SinkType.Descriptor instead.
 func (SinkType) EnumDescriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{0}
+	return file_sinkhost_catalog_proto_rawDescGZIP(), []int{0}
 }
 
 // A sink's FORMAT ... ENCODE clause.
@@ -94,7 +94,7 @@ type SinkFormatDesc struct {
 
 func (x *SinkFormatDesc) Reset() {
 	*x = SinkFormatDesc{}
-	mi := &file_catalog_proto_msgTypes[0]
+	mi := &file_sinkhost_catalog_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -106,7 +106,7 @@ func (x *SinkFormatDesc) String() string {
 func (*SinkFormatDesc) ProtoMessage() {}
 
 func (x *SinkFormatDesc) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[0]
+	mi := &file_sinkhost_catalog_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -119,7 +119,7 @@ func (x *SinkFormatDesc) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkFormatDesc.ProtoReflect.Descriptor instead.
 func (*SinkFormatDesc) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{0}
+	return file_sinkhost_catalog_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *SinkFormatDesc) GetFormat() FormatType {
@@ -157,11 +157,11 @@ func (x *SinkFormatDesc) GetConnectionId() uint32 {
 	return 0
 }
 
-var File_catalog_proto protoreflect.FileDescriptor
+var File_sinkhost_catalog_proto protoreflect.FileDescriptor
 
-const file_catalog_proto_rawDesc = "" +
+const file_sinkhost_catalog_proto_rawDesc = "" +
 	"\n" +
-	"\rcatalog.proto\x12\acatalog\x1a\x11plan_common.proto\"\xfc\x02\n" +
+	"\x16sinkhost/catalog.proto\x12\acatalog\x1a\x1asinkhost/plan_common.proto\"\xfc\x02\n" +
 	"\x0eSinkFormatDesc\x12/\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x17.plan_common.FormatTypeR\x06format\x12/\n" +
 	"\x06encode\x18\x02 \x01(\x0e2\x17.plan_common.EncodeTypeR\x06encode\x12>\n" +
@@ -182,27 +182,27 @@ const file_catalog_proto_rawDesc = "" +
 	"\x11SINK_TYPE_RETRACT\x10\x04B5Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
 
 var (
-	file_catalog_proto_rawDescOnce sync.Once
-	file_catalog_proto_rawDescData []byte
+	file_sinkhost_catalog_proto_rawDescOnce sync.Once
+	file_sinkhost_catalog_proto_rawDescData []byte
 )
 
-func file_catalog_proto_rawDescGZIP() []byte {
-	file_catalog_proto_rawDescOnce.Do(func() {
-		file_catalog_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_catalog_proto_rawDesc), len(file_catalog_proto_rawDesc)))
+func file_sinkhost_catalog_proto_rawDescGZIP() []byte {
+	file_sinkhost_catalog_proto_rawDescOnce.Do(func() {
+		file_sinkhost_catalog_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sinkhost_catalog_proto_rawDesc), len(file_sinkhost_catalog_proto_rawDesc)))
 	})
-	return file_catalog_proto_rawDescData
+	return file_sinkhost_catalog_proto_rawDescData
 }
 
-var file_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
-var file_catalog_proto_goTypes = []any{
+var file_sinkhost_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_sinkhost_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_sinkhost_catalog_proto_goTypes = []any{
 	(SinkType)(0),          // 0: catalog.SinkType
 	(*SinkFormatDesc)(nil), // 1: catalog.SinkFormatDesc
 	nil,                    // 2: catalog.SinkFormatDesc.OptionsEntry
 	(FormatType)(0),        // 3: plan_common.FormatType
 	(EncodeType)(0),        // 4: plan_common.EncodeType
 }
-var file_catalog_proto_depIdxs = []int32{
+var file_sinkhost_catalog_proto_depIdxs = []int32{
 	3, // 0: catalog.SinkFormatDesc.format:type_name -> plan_common.FormatType
 	4, // 1: catalog.SinkFormatDesc.encode:type_name -> plan_common.EncodeType
 	2, // 2: catalog.SinkFormatDesc.options:type_name -> catalog.SinkFormatDesc.OptionsEntry
@@ -214,29 +214,29 @@ var file_catalog_proto_depIdxs = []int32{
 	0, // [0:4] is the sub-list for field type_name
 }
 
-func init() { file_catalog_proto_init() }
-func file_catalog_proto_init() {
-	if File_catalog_proto != nil {
+func init() { file_sinkhost_catalog_proto_init() }
+func file_sinkhost_catalog_proto_init() {
+	if File_sinkhost_catalog_proto != nil {
 		return
 	}
-	file_plan_common_proto_init()
-	file_catalog_proto_msgTypes[0].OneofWrappers = []any{}
+	file_sinkhost_plan_common_proto_init()
+	file_sinkhost_catalog_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_catalog_proto_rawDesc), len(file_catalog_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sinkhost_catalog_proto_rawDesc), len(file_sinkhost_catalog_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_catalog_proto_goTypes,
-		DependencyIndexes: file_catalog_proto_depIdxs,
-		EnumInfos:         file_catalog_proto_enumTypes,
-		MessageInfos:      file_catalog_proto_msgTypes,
+		GoTypes:           file_sinkhost_catalog_proto_goTypes,
+		DependencyIndexes: file_sinkhost_catalog_proto_depIdxs,
+		EnumInfos:         file_sinkhost_catalog_proto_enumTypes,
+		MessageInfos:      file_sinkhost_catalog_proto_msgTypes,
 	}.Build()
-	File_catalog_proto = out.File
-	file_catalog_proto_goTypes = nil
-	file_catalog_proto_depIdxs = nil
+	File_sinkhost_catalog_proto = out.File
+	file_sinkhost_catalog_proto_goTypes = nil
+	file_sinkhost_catalog_proto_depIdxs = nil
 }

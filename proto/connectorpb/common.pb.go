@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: common.proto
+// source: sinkhost/common.proto
 
 package connectorpb
 
@@ -51,11 +51,11 @@ func (x Buffer_CompressionType) String() string {
 }
 
 func (Buffer_CompressionType) Descriptor() protoreflect.EnumDescriptor {
-	return file_common_proto_enumTypes[0].Descriptor()
+	return file_sinkhost_common_proto_enumTypes[0].Descriptor()
 }
 
 func (Buffer_CompressionType) Type() protoreflect.EnumType {
-	return &file_common_proto_enumTypes[0]
+	return &file_sinkhost_common_proto_enumTypes[0]
 }
 
 func (x Buffer_CompressionType) Number() protoreflect.EnumNumber {
@@ -64,7 +64,7 @@ func (x Buffer_CompressionType) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Buffer_CompressionType.Descriptor instead.
 func (Buffer_CompressionType) EnumDescriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{0, 0}
+	return file_sinkhost_common_proto_rawDescGZIP(), []int{0, 0}
 }
 
 // A run of bytes inside an array.
@@ -78,7 +78,7 @@ type Buffer struct {
 
 func (x *Buffer) Reset() {
 	*x = Buffer{}
-	mi := &file_common_proto_msgTypes[0]
+	mi := &file_sinkhost_common_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -90,7 +90,7 @@ func (x *Buffer) String() string {
 func (*Buffer) ProtoMessage() {}
 
 func (x *Buffer) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[0]
+	mi := &file_sinkhost_common_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -103,7 +103,7 @@ func (x *Buffer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Buffer.ProtoReflect.Descriptor instead.
 func (*Buffer) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{0}
+	return file_sinkhost_common_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Buffer) GetCompression() Buffer_CompressionType {
@@ -120,11 +120,11 @@ func (x *Buffer) GetBody() []byte {
 	return nil
 }
 
-var File_common_proto protoreflect.FileDescriptor
+var File_sinkhost_common_proto protoreflect.FileDescriptor
 
-const file_common_proto_rawDesc = "" +
+const file_sinkhost_common_proto_rawDesc = "" +
 	"\n" +
-	"\fcommon.proto\x12\x06common\"\x8c\x01\n" +
+	"\x15sinkhost/common.proto\x12\x06common\"\x8c\x01\n" +
 	"\x06Buffer\x12@\n" +
 	"\vcompression\x18\x01 \x01(\x0e2\x1e.common.Buffer.CompressionTypeR\vcompression\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\fR\x04body\",\n" +
@@ -133,24 +133,24 @@ const file_common_proto_rawDesc = "" +
 	"\x04NONE\x10\x01B5Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
 
 var (
-	file_common_proto_rawDescOnce sync.Once
-	file_common_proto_rawDescData []byte
+	file_sinkhost_common_proto_rawDescOnce sync.Once
+	file_sinkhost_common_proto_rawDescData []byte
 )
 
-func file_common_proto_rawDescGZIP() []byte {
-	file_common_proto_rawDescOnce.Do(func() {
-		file_common_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_common_proto_rawDesc), len(file_common_proto_rawDesc)))
+func file_sinkhost_common_proto_rawDescGZIP() []byte {
+	file_sinkhost_common_proto_rawDescOnce.Do(func() {
+		file_sinkhost_common_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sinkhost_common_proto_rawDesc), len(file_sinkhost_common_proto_rawDesc)))
 	})
-	return file_common_proto_rawDescData
+	return file_sinkhost_common_proto_rawDescData
 }
 
-var file_common_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
-var file_common_proto_goTypes = []any{
+var file_sinkhost_common_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_sinkhost_common_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_sinkhost_common_proto_goTypes = []any{
 	(Buffer_CompressionType)(0), // 0: common.Buffer.CompressionType
 	(*Buffer)(nil),              // 1: common.Buffer
 }
-var file_common_proto_depIdxs = []int32{
+var file_sinkhost_common_proto_depIdxs = []int32{
 	0, // 0: common.Buffer.compression:type_name -> common.Buffer.CompressionType
 	1, // [1:1] is the sub-list for method output_type
 	1, // [1:1] is the sub-list for method input_type
@@ -159,27 +159,27 @@ var file_common_proto_depIdxs = []int32{
 	0, // [0:1] is the sub-list for field type_name
 }
 
-func init() { file_common_proto_init() }
-func file_common_proto_init() {
-	if File_common_proto != nil {
+func init() { file_sinkhost_common_proto_init() }
+func file_sinkhost_common_proto_init() {
+	if File_sinkhost_common_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_common_proto_rawDesc), len(file_common_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sinkhost_common_proto_rawDesc), len(file_sinkhost_common_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   1,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_common_proto_goTypes,
-		DependencyIndexes: file_common_proto_depIdxs,
-		EnumInfos:         file_common_proto_enumTypes,
-		MessageInfos:      file_common_proto_msgTypes,
+		GoTypes:           file_sinkhost_common_proto_goTypes,
+		DependencyIndexes: file_sinkhost_common_proto_depIdxs,
+		EnumInfos:         file_sinkhost_common_proto_enumTypes,
+		MessageInfos:      file_sinkhost_common_proto_msgTypes,
 	}.Build()
-	File_common_proto = out.File
-	file_common_proto_goTypes = nil
-	file_common_proto_depIdxs = nil
+	File_sinkhost_common_proto = out.File
+	file_sinkhost_common_proto_goTypes = nil
+	file_sinkhost_common_proto_depIdxs = nil
 }

@@ -4,7 +4,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: connector_service.proto
+// source: sinkhost/connector_service.proto
 
 package connectorpb
 
@@ -57,11 +57,11 @@ func (x SinkPayloadFormat) String() string {
 }
 
 func (SinkPayloadFormat) Descriptor() protoreflect.EnumDescriptor {
-	return file_connector_service_proto_enumTypes[0].Descriptor()
+	return file_sinkhost_connector_service_proto_enumTypes[0].Descriptor()
 }
 
 func (SinkPayloadFormat) Type() protoreflect.EnumType {
-	return &file_connector_service_proto_enumTypes[0]
+	return &file_sinkhost_connector_service_proto_enumTypes[0]
 }
 
 func (x SinkPayloadFormat) Number() protoreflect.EnumNumber {
@@ -70,7 +70,7 @@ func (x SinkPayloadFormat) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SinkPayloadFormat.Descriptor instead.
 func (SinkPayloadFormat) EnumDescriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{0}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{0}
 }
 
 // The columns and key of a sink.
@@ -85,7 +85,7 @@ type TableSchema struct {
 
 func (x *TableSchema) Reset() {
 	*x = TableSchema{}
-	mi := &file_connector_service_proto_msgTypes[0]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -97,7 +97,7 @@ func (x *TableSchema) String() string {
 func (*TableSchema) ProtoMessage() {}
 
 func (x *TableSchema) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[0]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -110,7 +110,7 @@ func (x *TableSchema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableSchema.ProtoReflect.Descriptor instead.
 func (*TableSchema) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{0}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *TableSchema) GetColumns() []*ColumnDesc {
@@ -146,7 +146,7 @@ type SinkParam struct {
 
 func (x *SinkParam) Reset() {
 	*x = SinkParam{}
-	mi := &file_connector_service_proto_msgTypes[1]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -158,7 +158,7 @@ func (x *SinkParam) String() string {
 func (*SinkParam) ProtoMessage() {}
 
 func (x *SinkParam) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[1]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -171,7 +171,7 @@ func (x *SinkParam) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkParam.ProtoReflect.Descriptor instead.
 func (*SinkParam) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{1}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *SinkParam) GetSinkId() uint32 {
@@ -247,7 +247,7 @@ type JsonPayload struct {
 
 func (x *JsonPayload) Reset() {
 	*x = JsonPayload{}
-	mi := &file_connector_service_proto_msgTypes[2]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -259,7 +259,7 @@ func (x *JsonPayload) String() string {
 func (*JsonPayload) ProtoMessage() {}
 
 func (x *JsonPayload) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[2]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -272,7 +272,7 @@ func (x *JsonPayload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JsonPayload.ProtoReflect.Descriptor instead.
 func (*JsonPayload) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{2}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *JsonPayload) GetRowOps() []*JsonPayload_RowOp {
@@ -298,7 +298,7 @@ type SinkWriterStreamRequest struct {
 
 func (x *SinkWriterStreamRequest) Reset() {
 	*x = SinkWriterStreamRequest{}
-	mi := &file_connector_service_proto_msgTypes[3]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -310,7 +310,7 @@ func (x *SinkWriterStreamRequest) String() string {
 func (*SinkWriterStreamRequest) ProtoMessage() {}
 
 func (x *SinkWriterStreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[3]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -323,7 +323,7 @@ func (x *SinkWriterStreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkWriterStreamRequest.ProtoReflect.Descriptor instead.
 func (*SinkWriterStreamRequest) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{3}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SinkWriterStreamRequest) GetRequest() isSinkWriterStreamRequest_Request {
@@ -410,7 +410,7 @@ type SinkMetadata struct {
 
 func (x *SinkMetadata) Reset() {
 	*x = SinkMetadata{}
-	mi := &file_connector_service_proto_msgTypes[4]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -422,7 +422,7 @@ func (x *SinkMetadata) String() string {
 func (*SinkMetadata) ProtoMessage() {}
 
 func (x *SinkMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[4]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -435,7 +435,7 @@ func (x *SinkMetadata) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkMetadata.ProtoReflect.Descriptor instead.
 func (*SinkMetadata) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{4}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SinkMetadata) GetMetadata() isSinkMetadata_Metadata {
@@ -479,7 +479,7 @@ type SinkWriterStreamResponse struct {
 
 func (x *SinkWriterStreamResponse) Reset() {
 	*x = SinkWriterStreamResponse{}
-	mi := &file_connector_service_proto_msgTypes[5]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +491,7 @@ func (x *SinkWriterStreamResponse) String() string {
 func (*SinkWriterStreamResponse) ProtoMessage() {}
 
 func (x *SinkWriterStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[5]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +504,7 @@ func (x *SinkWriterStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkWriterStreamResponse.ProtoReflect.Descriptor instead.
 func (*SinkWriterStreamResponse) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{5}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SinkWriterStreamResponse) GetResponse() isSinkWriterStreamResponse_Response {
@@ -573,7 +573,7 @@ type ValidateSinkRequest struct {
 
 func (x *ValidateSinkRequest) Reset() {
 	*x = ValidateSinkRequest{}
-	mi := &file_connector_service_proto_msgTypes[6]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +585,7 @@ func (x *ValidateSinkRequest) String() string {
 func (*ValidateSinkRequest) ProtoMessage() {}
 
 func (x *ValidateSinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[6]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +598,7 @@ func (x *ValidateSinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateSinkRequest.ProtoReflect.Descriptor instead.
 func (*ValidateSinkRequest) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{6}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ValidateSinkRequest) GetSinkParam() *SinkParam {
@@ -618,7 +618,7 @@ type ValidationError struct {
 
 func (x *ValidationError) Reset() {
 	*x = ValidationError{}
-	mi := &file_connector_service_proto_msgTypes[7]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +630,7 @@ func (x *ValidationError) String() string {
 func (*ValidationError) ProtoMessage() {}
 
 func (x *ValidationError) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[7]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +643,7 @@ func (x *ValidationError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidationError.ProtoReflect.Descriptor instead.
 func (*ValidationError) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{7}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ValidationError) GetErrorMessage() string {
@@ -664,7 +664,7 @@ type ValidateSinkResponse struct {
 
 func (x *ValidateSinkResponse) Reset() {
 	*x = ValidateSinkResponse{}
-	mi := &file_connector_service_proto_msgTypes[8]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +676,7 @@ func (x *ValidateSinkResponse) String() string {
 func (*ValidateSinkResponse) ProtoMessage() {}
 
 func (x *ValidateSinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[8]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +689,7 @@ func (x *ValidateSinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateSinkResponse.ProtoReflect.Descriptor instead.
 func (*ValidateSinkResponse) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{8}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ValidateSinkResponse) GetError() *ValidationError {
@@ -713,7 +713,7 @@ type SinkCoordinatorStreamRequest struct {
 
 func (x *SinkCoordinatorStreamRequest) Reset() {
 	*x = SinkCoordinatorStreamRequest{}
-	mi := &file_connector_service_proto_msgTypes[9]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +725,7 @@ func (x *SinkCoordinatorStreamRequest) String() string {
 func (*SinkCoordinatorStreamRequest) ProtoMessage() {}
 
 func (x *SinkCoordinatorStreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[9]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +738,7 @@ func (x *SinkCoordinatorStreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkCoordinatorStreamRequest.ProtoReflect.Descriptor instead.
 func (*SinkCoordinatorStreamRequest) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{9}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SinkCoordinatorStreamRequest) GetRequest() isSinkCoordinatorStreamRequest_Request {
@@ -796,7 +796,7 @@ type SinkCoordinatorStreamResponse struct {
 
 func (x *SinkCoordinatorStreamResponse) Reset() {
 	*x = SinkCoordinatorStreamResponse{}
-	mi := &file_connector_service_proto_msgTypes[10]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +808,7 @@ func (x *SinkCoordinatorStreamResponse) String() string {
 func (*SinkCoordinatorStreamResponse) ProtoMessage() {}
 
 func (x *SinkCoordinatorStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[10]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +821,7 @@ func (x *SinkCoordinatorStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkCoordinatorStreamResponse.ProtoReflect.Descriptor instead.
 func (*SinkCoordinatorStreamResponse) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{10}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SinkCoordinatorStreamResponse) GetResponse() isSinkCoordinatorStreamResponse_Response {
@@ -876,7 +876,7 @@ type JsonPayload_RowOp struct {
 
 func (x *JsonPayload_RowOp) Reset() {
 	*x = JsonPayload_RowOp{}
-	mi := &file_connector_service_proto_msgTypes[12]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +888,7 @@ func (x *JsonPayload_RowOp) String() string {
 func (*JsonPayload_RowOp) ProtoMessage() {}
 
 func (x *JsonPayload_RowOp) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[12]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +901,7 @@ func (x *JsonPayload_RowOp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JsonPayload_RowOp.ProtoReflect.Descriptor instead.
 func (*JsonPayload_RowOp) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{2, 0}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{2, 0}
 }
 
 func (x *JsonPayload_RowOp) GetOpType() Op {
@@ -930,7 +930,7 @@ type SinkWriterStreamRequest_StartSink struct {
 
 func (x *SinkWriterStreamRequest_StartSink) Reset() {
 	*x = SinkWriterStreamRequest_StartSink{}
-	mi := &file_connector_service_proto_msgTypes[13]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -942,7 +942,7 @@ func (x *SinkWriterStreamRequest_StartSink) String() string {
 func (*SinkWriterStreamRequest_StartSink) ProtoMessage() {}
 
 func (x *SinkWriterStreamRequest_StartSink) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[13]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -955,7 +955,7 @@ func (x *SinkWriterStreamRequest_StartSink) ProtoReflect() protoreflect.Message 
 
 // Deprecated: Use SinkWriterStreamRequest_StartSink.ProtoReflect.Descriptor instead.
 func (*SinkWriterStreamRequest_StartSink) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{3, 0}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{3, 0}
 }
 
 func (x *SinkWriterStreamRequest_StartSink) GetSinkParam() *SinkParam {
@@ -989,7 +989,7 @@ type SinkWriterStreamRequest_BeginEpoch struct {
 
 func (x *SinkWriterStreamRequest_BeginEpoch) Reset() {
 	*x = SinkWriterStreamRequest_BeginEpoch{}
-	mi := &file_connector_service_proto_msgTypes[14]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1001,7 @@ func (x *SinkWriterStreamRequest_BeginEpoch) String() string {
 func (*SinkWriterStreamRequest_BeginEpoch) ProtoMessage() {}
 
 func (x *SinkWriterStreamRequest_BeginEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[14]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1014,7 @@ func (x *SinkWriterStreamRequest_BeginEpoch) ProtoReflect() protoreflect.Message
 
 // Deprecated: Use SinkWriterStreamRequest_BeginEpoch.ProtoReflect.Descriptor instead.
 func (*SinkWriterStreamRequest_BeginEpoch) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{3, 1}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{3, 1}
 }
 
 func (x *SinkWriterStreamRequest_BeginEpoch) GetEpoch() uint64 {
@@ -1041,7 +1041,7 @@ type SinkWriterStreamRequest_WriteBatch struct {
 
 func (x *SinkWriterStreamRequest_WriteBatch) Reset() {
 	*x = SinkWriterStreamRequest_WriteBatch{}
-	mi := &file_connector_service_proto_msgTypes[15]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1053,7 @@ func (x *SinkWriterStreamRequest_WriteBatch) String() string {
 func (*SinkWriterStreamRequest_WriteBatch) ProtoMessage() {}
 
 func (x *SinkWriterStreamRequest_WriteBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[15]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1066,7 @@ func (x *SinkWriterStreamRequest_WriteBatch) ProtoReflect() protoreflect.Message
 
 // Deprecated: Use SinkWriterStreamRequest_WriteBatch.ProtoReflect.Descriptor instead.
 func (*SinkWriterStreamRequest_WriteBatch) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{3, 2}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{3, 2}
 }
 
 func (x *SinkWriterStreamRequest_WriteBatch) GetPayload() isSinkWriterStreamRequest_WriteBatch_Payload {
@@ -1154,7 +1154,7 @@ type SinkWriterStreamRequest_Barrier struct {
 
 func (x *SinkWriterStreamRequest_Barrier) Reset() {
 	*x = SinkWriterStreamRequest_Barrier{}
-	mi := &file_connector_service_proto_msgTypes[16]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1166,7 +1166,7 @@ func (x *SinkWriterStreamRequest_Barrier) String() string {
 func (*SinkWriterStreamRequest_Barrier) ProtoMessage() {}
 
 func (x *SinkWriterStreamRequest_Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[16]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1179,7 +1179,7 @@ func (x *SinkWriterStreamRequest_Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkWriterStreamRequest_Barrier.ProtoReflect.Descriptor instead.
 func (*SinkWriterStreamRequest_Barrier) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{3, 3}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{3, 3}
 }
 
 func (x *SinkWriterStreamRequest_Barrier) GetEpoch() uint64 {
@@ -1206,7 +1206,7 @@ type SinkWriterStreamRequest_WriteBatch_StreamChunkPayload struct {
 
 func (x *SinkWriterStreamRequest_WriteBatch_StreamChunkPayload) Reset() {
 	*x = SinkWriterStreamRequest_WriteBatch_StreamChunkPayload{}
-	mi := &file_connector_service_proto_msgTypes[17]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1218,7 +1218,7 @@ func (x *SinkWriterStreamRequest_WriteBatch_StreamChunkPayload) String() string 
 func (*SinkWriterStreamRequest_WriteBatch_StreamChunkPayload) ProtoMessage() {}
 
 func (x *SinkWriterStreamRequest_WriteBatch_StreamChunkPayload) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[17]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1231,7 +1231,7 @@ func (x *SinkWriterStreamRequest_WriteBatch_StreamChunkPayload) ProtoReflect() p
 
 // Deprecated: Use SinkWriterStreamRequest_WriteBatch_StreamChunkPayload.ProtoReflect.Descriptor instead.
 func (*SinkWriterStreamRequest_WriteBatch_StreamChunkPayload) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{3, 2, 0}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{3, 2, 0}
 }
 
 func (x *SinkWriterStreamRequest_WriteBatch_StreamChunkPayload) GetBinaryData() []byte {
@@ -1250,7 +1250,7 @@ type SinkMetadata_SerializedMetadata struct {
 
 func (x *SinkMetadata_SerializedMetadata) Reset() {
 	*x = SinkMetadata_SerializedMetadata{}
-	mi := &file_connector_service_proto_msgTypes[18]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1262,7 @@ func (x *SinkMetadata_SerializedMetadata) String() string {
 func (*SinkMetadata_SerializedMetadata) ProtoMessage() {}
 
 func (x *SinkMetadata_SerializedMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[18]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1275,7 @@ func (x *SinkMetadata_SerializedMetadata) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkMetadata_SerializedMetadata.ProtoReflect.Descriptor instead.
 func (*SinkMetadata_SerializedMetadata) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{4, 0}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{4, 0}
 }
 
 func (x *SinkMetadata_SerializedMetadata) GetMetadata() []byte {
@@ -1293,7 +1293,7 @@ type SinkWriterStreamResponse_StartResponse struct {
 
 func (x *SinkWriterStreamResponse_StartResponse) Reset() {
 	*x = SinkWriterStreamResponse_StartResponse{}
-	mi := &file_connector_service_proto_msgTypes[19]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1305,7 +1305,7 @@ func (x *SinkWriterStreamResponse_StartResponse) String() string {
 func (*SinkWriterStreamResponse_StartResponse) ProtoMessage() {}
 
 func (x *SinkWriterStreamResponse_StartResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[19]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1318,7 +1318,7 @@ func (x *SinkWriterStreamResponse_StartResponse) ProtoReflect() protoreflect.Mes
 
 // Deprecated: Use SinkWriterStreamResponse_StartResponse.ProtoReflect.Descriptor instead.
 func (*SinkWriterStreamResponse_StartResponse) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{5, 0}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // Everything up to this checkpoint is durable.
@@ -1332,7 +1332,7 @@ type SinkWriterStreamResponse_CommitResponse struct {
 
 func (x *SinkWriterStreamResponse_CommitResponse) Reset() {
 	*x = SinkWriterStreamResponse_CommitResponse{}
-	mi := &file_connector_service_proto_msgTypes[20]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1344,7 @@ func (x *SinkWriterStreamResponse_CommitResponse) String() string {
 func (*SinkWriterStreamResponse_CommitResponse) ProtoMessage() {}
 
 func (x *SinkWriterStreamResponse_CommitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[20]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1357,7 @@ func (x *SinkWriterStreamResponse_CommitResponse) ProtoReflect() protoreflect.Me
 
 // Deprecated: Use SinkWriterStreamResponse_CommitResponse.ProtoReflect.Descriptor instead.
 func (*SinkWriterStreamResponse_CommitResponse) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{5, 1}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{5, 1}
 }
 
 func (x *SinkWriterStreamResponse_CommitResponse) GetEpoch() uint64 {
@@ -1385,7 +1385,7 @@ type SinkWriterStreamResponse_BatchWrittenResponse struct {
 
 func (x *SinkWriterStreamResponse_BatchWrittenResponse) Reset() {
 	*x = SinkWriterStreamResponse_BatchWrittenResponse{}
-	mi := &file_connector_service_proto_msgTypes[21]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1397,7 +1397,7 @@ func (x *SinkWriterStreamResponse_BatchWrittenResponse) String() string {
 func (*SinkWriterStreamResponse_BatchWrittenResponse) ProtoMessage() {}
 
 func (x *SinkWriterStreamResponse_BatchWrittenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[21]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1410,7 +1410,7 @@ func (x *SinkWriterStreamResponse_BatchWrittenResponse) ProtoReflect() protorefl
 
 // Deprecated: Use SinkWriterStreamResponse_BatchWrittenResponse.ProtoReflect.Descriptor instead.
 func (*SinkWriterStreamResponse_BatchWrittenResponse) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{5, 2}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{5, 2}
 }
 
 func (x *SinkWriterStreamResponse_BatchWrittenResponse) GetEpoch() uint64 {
@@ -1436,7 +1436,7 @@ type SinkCoordinatorStreamRequest_StartCoordinator struct {
 
 func (x *SinkCoordinatorStreamRequest_StartCoordinator) Reset() {
 	*x = SinkCoordinatorStreamRequest_StartCoordinator{}
-	mi := &file_connector_service_proto_msgTypes[22]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1448,7 @@ func (x *SinkCoordinatorStreamRequest_StartCoordinator) String() string {
 func (*SinkCoordinatorStreamRequest_StartCoordinator) ProtoMessage() {}
 
 func (x *SinkCoordinatorStreamRequest_StartCoordinator) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[22]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1461,7 @@ func (x *SinkCoordinatorStreamRequest_StartCoordinator) ProtoReflect() protorefl
 
 // Deprecated: Use SinkCoordinatorStreamRequest_StartCoordinator.ProtoReflect.Descriptor instead.
 func (*SinkCoordinatorStreamRequest_StartCoordinator) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{9, 0}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{9, 0}
 }
 
 func (x *SinkCoordinatorStreamRequest_StartCoordinator) GetParam() *SinkParam {
@@ -1481,7 +1481,7 @@ type SinkCoordinatorStreamRequest_CommitMetadata struct {
 
 func (x *SinkCoordinatorStreamRequest_CommitMetadata) Reset() {
 	*x = SinkCoordinatorStreamRequest_CommitMetadata{}
-	mi := &file_connector_service_proto_msgTypes[23]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1493,7 @@ func (x *SinkCoordinatorStreamRequest_CommitMetadata) String() string {
 func (*SinkCoordinatorStreamRequest_CommitMetadata) ProtoMessage() {}
 
 func (x *SinkCoordinatorStreamRequest_CommitMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[23]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1506,7 @@ func (x *SinkCoordinatorStreamRequest_CommitMetadata) ProtoReflect() protoreflec
 
 // Deprecated: Use SinkCoordinatorStreamRequest_CommitMetadata.ProtoReflect.Descriptor instead.
 func (*SinkCoordinatorStreamRequest_CommitMetadata) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{9, 1}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{9, 1}
 }
 
 func (x *SinkCoordinatorStreamRequest_CommitMetadata) GetEpoch() uint64 {
@@ -1531,7 +1531,7 @@ type SinkCoordinatorStreamResponse_StartResponse struct {
 
 func (x *SinkCoordinatorStreamResponse_StartResponse) Reset() {
 	*x = SinkCoordinatorStreamResponse_StartResponse{}
-	mi := &file_connector_service_proto_msgTypes[24]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1543,7 +1543,7 @@ func (x *SinkCoordinatorStreamResponse_StartResponse) String() string {
 func (*SinkCoordinatorStreamResponse_StartResponse) ProtoMessage() {}
 
 func (x *SinkCoordinatorStreamResponse_StartResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[24]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1556,7 +1556,7 @@ func (x *SinkCoordinatorStreamResponse_StartResponse) ProtoReflect() protoreflec
 
 // Deprecated: Use SinkCoordinatorStreamResponse_StartResponse.ProtoReflect.Descriptor instead.
 func (*SinkCoordinatorStreamResponse_StartResponse) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{10, 0}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{10, 0}
 }
 
 type SinkCoordinatorStreamResponse_CommitResponse struct {
@@ -1568,7 +1568,7 @@ type SinkCoordinatorStreamResponse_CommitResponse struct {
 
 func (x *SinkCoordinatorStreamResponse_CommitResponse) Reset() {
 	*x = SinkCoordinatorStreamResponse_CommitResponse{}
-	mi := &file_connector_service_proto_msgTypes[25]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1580,7 @@ func (x *SinkCoordinatorStreamResponse_CommitResponse) String() string {
 func (*SinkCoordinatorStreamResponse_CommitResponse) ProtoMessage() {}
 
 func (x *SinkCoordinatorStreamResponse_CommitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_connector_service_proto_msgTypes[25]
+	mi := &file_sinkhost_connector_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1593,7 @@ func (x *SinkCoordinatorStreamResponse_CommitResponse) ProtoReflect() protorefle
 
 // Deprecated: Use SinkCoordinatorStreamResponse_CommitResponse.ProtoReflect.Descriptor instead.
 func (*SinkCoordinatorStreamResponse_CommitResponse) Descriptor() ([]byte, []int) {
-	return file_connector_service_proto_rawDescGZIP(), []int{10, 1}
+	return file_sinkhost_connector_service_proto_rawDescGZIP(), []int{10, 1}
 }
 
 func (x *SinkCoordinatorStreamResponse_CommitResponse) GetEpoch() uint64 {
@@ -1603,12 +1603,11 @@ func (x *SinkCoordinatorStreamResponse_CommitResponse) GetEpoch() uint64 {
 	return 0
 }
 
-var File_connector_service_proto protoreflect.FileDescriptor
+var File_sinkhost_connector_service_proto protoreflect.FileDescriptor
 
-const file_connector_service_proto_rawDesc = "" +
+const file_sinkhost_connector_service_proto_rawDesc = "" +
 	"\n" +
-	"\x17connector_service.proto\x12\x11connector_service\x1a\rcatalog.proto\x1a\n" +
-	"data.proto\x1a\x11plan_common.proto\"_\n" +
+	" sinkhost/connector_service.proto\x12\x11connector_service\x1a\x16sinkhost/catalog.proto\x1a\x13sinkhost/data.proto\x1a\x1asinkhost/plan_common.proto\"_\n" +
 	"\vTableSchema\x121\n" +
 	"\acolumns\x18\x01 \x03(\v2\x17.plan_common.ColumnDescR\acolumns\x12\x1d\n" +
 	"\n" +
@@ -1719,20 +1718,20 @@ const file_connector_service_proto_rawDesc = "" +
 	"\fValidateSink\x12&.connector_service.ValidateSinkRequest\x1a'.connector_service.ValidateSinkResponseB5Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
 
 var (
-	file_connector_service_proto_rawDescOnce sync.Once
-	file_connector_service_proto_rawDescData []byte
+	file_sinkhost_connector_service_proto_rawDescOnce sync.Once
+	file_sinkhost_connector_service_proto_rawDescData []byte
 )
 
-func file_connector_service_proto_rawDescGZIP() []byte {
-	file_connector_service_proto_rawDescOnce.Do(func() {
-		file_connector_service_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_connector_service_proto_rawDesc), len(file_connector_service_proto_rawDesc)))
+func file_sinkhost_connector_service_proto_rawDescGZIP() []byte {
+	file_sinkhost_connector_service_proto_rawDescOnce.Do(func() {
+		file_sinkhost_connector_service_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sinkhost_connector_service_proto_rawDesc), len(file_sinkhost_connector_service_proto_rawDesc)))
 	})
-	return file_connector_service_proto_rawDescData
+	return file_sinkhost_connector_service_proto_rawDescData
 }
 
-var file_connector_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_connector_service_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
-var file_connector_service_proto_goTypes = []any{
+var file_sinkhost_connector_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_sinkhost_connector_service_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_sinkhost_connector_service_proto_goTypes = []any{
 	(SinkPayloadFormat)(0),                                        // 0: connector_service.SinkPayloadFormat
 	(*TableSchema)(nil),                                           // 1: connector_service.TableSchema
 	(*SinkParam)(nil),                                             // 2: connector_service.SinkParam
@@ -1765,7 +1764,7 @@ var file_connector_service_proto_goTypes = []any{
 	(*SinkFormatDesc)(nil),                                        // 29: catalog.SinkFormatDesc
 	(Op)(0),                                                       // 30: data.Op
 }
-var file_connector_service_proto_depIdxs = []int32{
+var file_sinkhost_connector_service_proto_depIdxs = []int32{
 	27, // 0: connector_service.TableSchema.columns:type_name -> plan_common.ColumnDesc
 	12, // 1: connector_service.SinkParam.properties:type_name -> connector_service.SinkParam.PropertiesEntry
 	1,  // 2: connector_service.SinkParam.table_schema:type_name -> connector_service.TableSchema
@@ -1808,37 +1807,37 @@ var file_connector_service_proto_depIdxs = []int32{
 	0,  // [0:29] is the sub-list for field type_name
 }
 
-func init() { file_connector_service_proto_init() }
-func file_connector_service_proto_init() {
-	if File_connector_service_proto != nil {
+func init() { file_sinkhost_connector_service_proto_init() }
+func file_sinkhost_connector_service_proto_init() {
+	if File_sinkhost_connector_service_proto != nil {
 		return
 	}
-	file_catalog_proto_init()
-	file_data_proto_init()
-	file_plan_common_proto_init()
-	file_connector_service_proto_msgTypes[3].OneofWrappers = []any{
+	file_sinkhost_catalog_proto_init()
+	file_sinkhost_data_proto_init()
+	file_sinkhost_plan_common_proto_init()
+	file_sinkhost_connector_service_proto_msgTypes[3].OneofWrappers = []any{
 		(*SinkWriterStreamRequest_Start)(nil),
 		(*SinkWriterStreamRequest_BeginEpoch_)(nil),
 		(*SinkWriterStreamRequest_WriteBatch_)(nil),
 		(*SinkWriterStreamRequest_Barrier_)(nil),
 	}
-	file_connector_service_proto_msgTypes[4].OneofWrappers = []any{
+	file_sinkhost_connector_service_proto_msgTypes[4].OneofWrappers = []any{
 		(*SinkMetadata_Serialized)(nil),
 	}
-	file_connector_service_proto_msgTypes[5].OneofWrappers = []any{
+	file_sinkhost_connector_service_proto_msgTypes[5].OneofWrappers = []any{
 		(*SinkWriterStreamResponse_Start)(nil),
 		(*SinkWriterStreamResponse_Commit)(nil),
 		(*SinkWriterStreamResponse_Batch)(nil),
 	}
-	file_connector_service_proto_msgTypes[9].OneofWrappers = []any{
+	file_sinkhost_connector_service_proto_msgTypes[9].OneofWrappers = []any{
 		(*SinkCoordinatorStreamRequest_Start)(nil),
 		(*SinkCoordinatorStreamRequest_Commit)(nil),
 	}
-	file_connector_service_proto_msgTypes[10].OneofWrappers = []any{
+	file_sinkhost_connector_service_proto_msgTypes[10].OneofWrappers = []any{
 		(*SinkCoordinatorStreamResponse_Start)(nil),
 		(*SinkCoordinatorStreamResponse_Commit)(nil),
 	}
-	file_connector_service_proto_msgTypes[15].OneofWrappers = []any{
+	file_sinkhost_connector_service_proto_msgTypes[15].OneofWrappers = []any{
 		(*SinkWriterStreamRequest_WriteBatch_JsonPayload)(nil),
 		(*SinkWriterStreamRequest_WriteBatch_StreamChunkPayload_)(nil),
 		(*SinkWriterStreamRequest_WriteBatch_StreamChunkRefPointer)(nil),
@@ -1847,18 +1846,18 @@ func file_connector_service_proto_init() {
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_connector_service_proto_rawDesc), len(file_connector_service_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sinkhost_connector_service_proto_rawDesc), len(file_sinkhost_connector_service_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_connector_service_proto_goTypes,
-		DependencyIndexes: file_connector_service_proto_depIdxs,
-		EnumInfos:         file_connector_service_proto_enumTypes,
-		MessageInfos:      file_connector_service_proto_msgTypes,
+		GoTypes:           file_sinkhost_connector_service_proto_goTypes,
+		DependencyIndexes: file_sinkhost_connector_service_proto_depIdxs,
+		EnumInfos:         file_sinkhost_connector_service_proto_enumTypes,
+		MessageInfos:      file_sinkhost_connector_service_proto_msgTypes,
 	}.Build()
-	File_connector_service_proto = out.File
-	file_connector_service_proto_goTypes = nil
-	file_connector_service_proto_depIdxs = nil
+	File_sinkhost_connector_service_proto = out.File
+	file_sinkhost_connector_service_proto_goTypes = nil
+	file_sinkhost_connector_service_proto_depIdxs = nil
 }

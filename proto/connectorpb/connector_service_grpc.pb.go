@@ -4,7 +4,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             (unknown)
-// source: connector_service.proto
+// source: sinkhost/connector_service.proto
 
 package connectorpb
 
@@ -196,5 +196,5 @@ var ConnectorService_ServiceDesc = grpc.ServiceDesc{
 			ClientStreams: true,
 		},
 	},
-	Metadata: "connector_service.proto",
+	Metadata: "sinkhost/connector_service.proto",
 }

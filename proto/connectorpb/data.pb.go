@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: data.proto
+// source: sinkhost/data.proto
 
 package connectorpb
 
@@ -115,11 +115,11 @@ func (x ArrayType) String() string {
 }
 
 func (ArrayType) Descriptor() protoreflect.EnumDescriptor {
-	return file_data_proto_enumTypes[0].Descriptor()
+	return file_sinkhost_data_proto_enumTypes[0].Descriptor()
 }
 
 func (ArrayType) Type() protoreflect.EnumType {
-	return &file_data_proto_enumTypes[0]
+	return &file_sinkhost_data_proto_enumTypes[0]
 }
 
 func (x ArrayType) Number() protoreflect.EnumNumber {
@@ -128,7 +128,7 @@ func (x ArrayType) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ArrayType.Descriptor instead.
 func (ArrayType) EnumDescriptor() ([]byte, []int) {
-	return file_data_proto_rawDescGZIP(), []int{0}
+	return file_sinkhost_data_proto_rawDescGZIP(), []int{0}
 }
 
 // What a row does. An update is an UPDATE_DELETE row followed by an UPDATE_INSERT row.
@@ -171,11 +171,11 @@ func (x Op) String() string {
 }
 
 func (Op) Descriptor() protoreflect.EnumDescriptor {
-	return file_data_proto_enumTypes[1].Descriptor()
+	return file_sinkhost_data_proto_enumTypes[1].Descriptor()
 }
 
 func (Op) Type() protoreflect.EnumType {
-	return &file_data_proto_enumTypes[1]
+	return &file_sinkhost_data_proto_enumTypes[1]
 }
 
 func (x Op) Number() protoreflect.EnumNumber {
@@ -184,7 +184,7 @@ func (x Op) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Op.Descriptor instead.
 func (Op) EnumDescriptor() ([]byte, []int) {
-	return file_data_proto_rawDescGZIP(), []int{1}
+	return file_sinkhost_data_proto_rawDescGZIP(), []int{1}
 }
 
 type DataType_IntervalType int32
@@ -253,11 +253,11 @@ func (x DataType_IntervalType) String() string {
 }
 
 func (DataType_IntervalType) Descriptor() protoreflect.EnumDescriptor {
-	return file_data_proto_enumTypes[2].Descriptor()
+	return file_sinkhost_data_proto_enumTypes[2].Descriptor()
 }
 
 func (DataType_IntervalType) Type() protoreflect.EnumType {
-	return &file_data_proto_enumTypes[2]
+	return &file_sinkhost_data_proto_enumTypes[2]
 }
 
 func (x DataType_IntervalType) Number() protoreflect.EnumNumber {
@@ -266,7 +266,7 @@ func (x DataType_IntervalType) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DataType_IntervalType.Descriptor instead.
 func (DataType_IntervalType) EnumDescriptor() ([]byte, []int) {
-	return file_data_proto_rawDescGZIP(), []int{0, 0}
+	return file_sinkhost_data_proto_rawDescGZIP(), []int{0, 0}
 }
 
 // These numbers differ from those of ArrayType.
@@ -363,11 +363,11 @@ func (x DataType_TypeName) String() string {
 }
 
 func (DataType_TypeName) Descriptor() protoreflect.EnumDescriptor {
-	return file_data_proto_enumTypes[3].Descriptor()
+	return file_sinkhost_data_proto_enumTypes[3].Descriptor()
 }
 
 func (DataType_TypeName) Type() protoreflect.EnumType {
-	return &file_data_proto_enumTypes[3]
+	return &file_sinkhost_data_proto_enumTypes[3]
 }
 
 func (x DataType_TypeName) Number() protoreflect.EnumNumber {
@@ -376,7 +376,7 @@ func (x DataType_TypeName) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DataType_TypeName.Descriptor instead.
 func (DataType_TypeName) EnumDescriptor() ([]byte, []int) {
-	return file_data_proto_rawDescGZIP(), []int{0, 1}
+	return file_sinkhost_data_proto_rawDescGZIP(), []int{0, 1}
 }
 
 // The type of a column or of a nested field.
@@ -399,7 +399,7 @@ type DataType struct {
 
 func (x *DataType) Reset() {
 	*x = DataType{}
-	mi := &file_data_proto_msgTypes[0]
+	mi := &file_sinkhost_data_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -411,7 +411,7 @@ func (x *DataType) String() string {
 func (*DataType) ProtoMessage() {}
 
 func (x *DataType) ProtoReflect() protoreflect.Message {
-	mi := &file_data_proto_msgTypes[0]
+	mi := &file_sinkhost_data_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -424,7 +424,7 @@ func (x *DataType) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DataType.ProtoReflect.Descriptor instead.
 func (*DataType) Descriptor() ([]byte, []int) {
-	return file_data_proto_rawDescGZIP(), []int{0}
+	return file_sinkhost_data_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *DataType) GetTypeName() DataType_TypeName {
@@ -498,7 +498,7 @@ type Array struct {
 
 func (x *Array) Reset() {
 	*x = Array{}
-	mi := &file_data_proto_msgTypes[1]
+	mi := &file_sinkhost_data_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +510,7 @@ func (x *Array) String() string {
 func (*Array) ProtoMessage() {}
 
 func (x *Array) ProtoReflect() protoreflect.Message {
-	mi := &file_data_proto_msgTypes[1]
+	mi := &file_sinkhost_data_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +523,7 @@ func (x *Array) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Array.ProtoReflect.Descriptor instead.
 func (*Array) Descriptor() ([]byte, []int) {
-	return file_data_proto_rawDescGZIP(), []int{1}
+	return file_sinkhost_data_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Array) GetArrayType() ArrayType {
@@ -572,7 +572,7 @@ type StructArrayData struct {
 
 func (x *StructArrayData) Reset() {
 	*x = StructArrayData{}
-	mi := &file_data_proto_msgTypes[2]
+	mi := &file_sinkhost_data_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +584,7 @@ func (x *StructArrayData) String() string {
 func (*StructArrayData) ProtoMessage() {}
 
 func (x *StructArrayData) ProtoReflect() protoreflect.Message {
-	mi := &file_data_proto_msgTypes[2]
+	mi := &file_sinkhost_data_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +597,7 @@ func (x *StructArrayData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StructArrayData.ProtoReflect.Descriptor instead.
 func (*StructArrayData) Descriptor() ([]byte, []int) {
-	return file_data_proto_rawDescGZIP(), []int{2}
+	return file_sinkhost_data_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *StructArrayData) GetChildrenArray() []*Array {
@@ -630,7 +630,7 @@ type ListArrayData struct {
 
 func (x *ListArrayData) Reset() {
 	*x = ListArrayData{}
-	mi := &file_data_proto_msgTypes[3]
+	mi := &file_sinkhost_data_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +642,7 @@ func (x *ListArrayData) String() string {
 func (*ListArrayData) ProtoMessage() {}
 
 func (x *ListArrayData) ProtoReflect() protoreflect.Message {
-	mi := &file_data_proto_msgTypes[3]
+	mi := &file_sinkhost_data_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +655,7 @@ func (x *ListArrayData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListArrayData.ProtoReflect.Descriptor instead.
 func (*ListArrayData) Descriptor() ([]byte, []int) {
-	return file_data_proto_rawDescGZIP(), []int{3}
+	return file_sinkhost_data_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListArrayData) GetOffsets() []uint32 {
@@ -699,7 +699,7 @@ type StreamChunk struct {
 
 func (x *StreamChunk) Reset() {
 	*x = StreamChunk{}
-	mi := &file_data_proto_msgTypes[4]
+	mi := &file_sinkhost_data_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +711,7 @@ func (x *StreamChunk) String() string {
 func (*StreamChunk) ProtoMessage() {}
 
 func (x *StreamChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_data_proto_msgTypes[4]
+	mi := &file_sinkhost_data_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +724,7 @@ func (x *StreamChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamChunk.ProtoReflect.Descriptor instead.
 func (*StreamChunk) Descriptor() ([]byte, []int) {
-	return file_data_proto_rawDescGZIP(), []int{4}
+	return file_sinkhost_data_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StreamChunk) GetCardinality() uint32 {
@@ -748,12 +748,11 @@ func (x *StreamChunk) GetColumns() []*Array {
 	return nil
 }
 
-var File_data_proto protoreflect.FileDescriptor
+var File_sinkhost_data_proto protoreflect.FileDescriptor
 
-const file_data_proto_rawDesc = "" +
+const file_sinkhost_data_proto_rawDesc = "" +
 	"\n" +
-	"\n" +
-	"data.proto\x12\x04data\x1a\fcommon.proto\"\xde\x06\n" +
+	"\x13sinkhost/data.proto\x12\x04data\x1a\x15sinkhost/common.proto\"\xde\x06\n" +
 	"\bDataType\x124\n" +
 	"\ttype_name\x18\x01 \x01(\x0e2\x17.data.DataType.TypeNameR\btypeName\x12\x1c\n" +
 	"\tprecision\x18\x02 \x01(\rR\tprecision\x12\x14\n" +
@@ -876,20 +875,20 @@ const file_data_proto_rawDesc = "" +
 	"\rUPDATE_DELETE\x10\x04B5Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
 
 var (
-	file_data_proto_rawDescOnce sync.Once
-	file_data_proto_rawDescData []byte
+	file_sinkhost_data_proto_rawDescOnce sync.Once
+	file_sinkhost_data_proto_rawDescData []byte
 )
 
-func file_data_proto_rawDescGZIP() []byte {
-	file_data_proto_rawDescOnce.Do(func() {
-		file_data_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_data_proto_rawDesc), len(file_data_proto_rawDesc)))
+func file_sinkhost_data_proto_rawDescGZIP() []byte {
+	file_sinkhost_data_proto_rawDescOnce.Do(func() {
+		file_sinkhost_data_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sinkhost_data_proto_rawDesc), len(file_sinkhost_data_proto_rawDesc)))
 	})
-	return file_data_proto_rawDescData
+	return file_sinkhost_data_proto_rawDescData
 }
 
-var file_data_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_data_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
-var file_data_proto_goTypes = []any{
+var file_sinkhost_data_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_sinkhost_data_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_sinkhost_data_proto_goTypes = []any{
 	(ArrayType)(0),             // 0: data.ArrayType
 	(Op)(0),                    // 1: data.Op
 	(DataType_IntervalType)(0), // 2: data.DataType.IntervalType
@@ -901,7 +900,7 @@ var file_data_proto_goTypes = []any{
 	(*StreamChunk)(nil),        // 8: data.StreamChunk
 	(*Buffer)(nil),             // 9: common.Buffer
 }
-var file_data_proto_depIdxs = []int32{
+var file_sinkhost_data_proto_depIdxs = []int32{
 	3,  // 0: data.DataType.type_name:type_name -> data.DataType.TypeName
 	2,  // 1: data.DataType.interval_type:type_name -> data.DataType.IntervalType
 	4,  // 2: data.DataType.field_type:type_name -> data.DataType
@@ -923,29 +922,29 @@ var file_data_proto_depIdxs = []int32{
 	0,  // [0:14] is the sub-list for field type_name
 }
 
-func init() { file_data_proto_init() }
-func file_data_proto_init() {
-	if File_data_proto != nil {
+func init() { file_sinkhost_data_proto_init() }
+func file_sinkhost_data_proto_init() {
+	if File_sinkhost_data_proto != nil {
 		return
 	}
-	file_common_proto_init()
-	file_data_proto_msgTypes[3].OneofWrappers = []any{}
+	file_sinkhost_common_proto_init()
+	file_sinkhost_data_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_data_proto_rawDesc), len(file_data_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sinkhost_data_proto_rawDesc), len(file_sinkhost_data_proto_rawDesc)),
 			NumEnums:      4,
 			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_data_proto_goTypes,
-		DependencyIndexes: file_data_proto_depIdxs,
-		EnumInfos:         file_data_proto_enumTypes,
-		MessageInfos:      file_data_proto_msgTypes,
+		GoTypes:           file_sinkhost_data_proto_goTypes,
+		DependencyIndexes: file_sinkhost_data_proto_depIdxs,
+		EnumInfos:         file_sinkhost_data_proto_enumTypes,
+		MessageInfos:      file_sinkhost_data_proto_msgTypes,
 	}.Build()
-	File_data_proto = out.File
-	file_data_proto_goTypes = nil
-	file_data_proto_depIdxs = nil
+	File_sinkhost_data_proto = out.File
+	file_sinkhost_data_proto_goTypes = nil
+	file_sinkhost_data_proto_depIdxs = nil
 }

@@ -1,3 +1,3 @@
 // Package connectorpb holds the messages and the gRPC service of the sink protocol, generated from
-// the .proto files one folder up.
+// the .proto files in proto/sinkhost.
 package connectorpb

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: plan_common.proto
+// source: sinkhost/plan_common.proto
 
 package connectorpb
 
@@ -73,11 +73,11 @@ func (x FormatType) String() string {
 }
 
 func (FormatType) Descriptor() protoreflect.EnumDescriptor {
-	return file_plan_common_proto_enumTypes[0].Descriptor()
+	return file_sinkhost_plan_common_proto_enumTypes[0].Descriptor()
 }
 
 func (FormatType) Type() protoreflect.EnumType {
-	return &file_plan_common_proto_enumTypes[0]
+	return &file_sinkhost_plan_common_proto_enumTypes[0]
 }
 
 func (x FormatType) Number() protoreflect.EnumNumber {
@@ -86,7 +86,7 @@ func (x FormatType) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FormatType.Descriptor instead.
 func (FormatType) EnumDescriptor() ([]byte, []int) {
-	return file_plan_common_proto_rawDescGZIP(), []int{0}
+	return file_sinkhost_plan_common_proto_rawDescGZIP(), []int{0}
 }
 
 // The ENCODE of a sink's FORMAT ... ENCODE clause.
@@ -147,11 +147,11 @@ func (x EncodeType) String() string {
 }
 
 func (EncodeType) Descriptor() protoreflect.EnumDescriptor {
-	return file_plan_common_proto_enumTypes[1].Descriptor()
+	return file_sinkhost_plan_common_proto_enumTypes[1].Descriptor()
 }
 
 func (EncodeType) Type() protoreflect.EnumType {
-	return &file_plan_common_proto_enumTypes[1]
+	return &file_sinkhost_plan_common_proto_enumTypes[1]
 }
 
 func (x EncodeType) Number() protoreflect.EnumNumber {
@@ -160,7 +160,7 @@ func (x EncodeType) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use EncodeType.Descriptor instead.
 func (EncodeType) EnumDescriptor() ([]byte, []int) {
-	return file_plan_common_proto_rawDescGZIP(), []int{1}
+	return file_sinkhost_plan_common_proto_rawDescGZIP(), []int{1}
 }
 
 // A column of a sink.
@@ -177,7 +177,7 @@ type ColumnDesc struct {
 
 func (x *ColumnDesc) Reset() {
 	*x = ColumnDesc{}
-	mi := &file_plan_common_proto_msgTypes[0]
+	mi := &file_sinkhost_plan_common_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -189,7 +189,7 @@ func (x *ColumnDesc) String() string {
 func (*ColumnDesc) ProtoMessage() {}
 
 func (x *ColumnDesc) ProtoReflect() protoreflect.Message {
-	mi := &file_plan_common_proto_msgTypes[0]
+	mi := &file_sinkhost_plan_common_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -202,7 +202,7 @@ func (x *ColumnDesc) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ColumnDesc.ProtoReflect.Descriptor instead.
 func (*ColumnDesc) Descriptor() ([]byte, []int) {
-	return file_plan_common_proto_rawDescGZIP(), []int{0}
+	return file_sinkhost_plan_common_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *ColumnDesc) GetColumnType() *DataType {
@@ -240,12 +240,11 @@ func (x *ColumnDesc) GetNullable() bool {
 	return false
 }
 
-var File_plan_common_proto protoreflect.FileDescriptor
+var File_sinkhost_plan_common_proto protoreflect.FileDescriptor
 
-const file_plan_common_proto_rawDesc = "" +
+const file_sinkhost_plan_common_proto_rawDesc = "" +
 	"\n" +
-	"\x11plan_common.proto\x12\vplan_common\x1a\n" +
-	"data.proto\"\xdf\x01\n" +
+	"\x1asinkhost/plan_common.proto\x12\vplan_common\x1a\x13sinkhost/data.proto\"\xdf\x01\n" +
 	"\n" +
 	"ColumnDesc\x12/\n" +
 	"\vcolumn_type\x18\x01 \x01(\v2\x0e.data.DataTypeR\n" +
@@ -283,26 +282,26 @@ const file_plan_common_proto_rawDesc = "" +
 	"B5Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
 
 var (
-	file_plan_common_proto_rawDescOnce sync.Once
-	file_plan_common_proto_rawDescData []byte
+	file_sinkhost_plan_common_proto_rawDescOnce sync.Once
+	file_sinkhost_plan_common_proto_rawDescData []byte
 )
 
-func file_plan_common_proto_rawDescGZIP() []byte {
-	file_plan_common_proto_rawDescOnce.Do(func() {
-		file_plan_common_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_plan_common_proto_rawDesc), len(file_plan_common_proto_rawDesc)))
+func file_sinkhost_plan_common_proto_rawDescGZIP() []byte {
+	file_sinkhost_plan_common_proto_rawDescOnce.Do(func() {
+		file_sinkhost_plan_common_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sinkhost_plan_common_proto_rawDesc), len(file_sinkhost_plan_common_proto_rawDesc)))
 	})
-	return file_plan_common_proto_rawDescData
+	return file_sinkhost_plan_common_proto_rawDescData
 }
 
-var file_plan_common_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plan_common_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
-var file_plan_common_proto_goTypes = []any{
+var file_sinkhost_plan_common_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_sinkhost_plan_common_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_sinkhost_plan_common_proto_goTypes = []any{
 	(FormatType)(0),    // 0: plan_common.FormatType
 	(EncodeType)(0),    // 1: plan_common.EncodeType
 	(*ColumnDesc)(nil), // 2: plan_common.ColumnDesc
 	(*DataType)(nil),   // 3: data.DataType
 }
-var file_plan_common_proto_depIdxs = []int32{
+var file_sinkhost_plan_common_proto_depIdxs = []int32{
 	3, // 0: plan_common.ColumnDesc.column_type:type_name -> data.DataType
 	1, // [1:1] is the sub-list for method output_type
 	1, // [1:1] is the sub-list for method input_type
@@ -311,29 +310,29 @@ var file_plan_common_proto_depIdxs = []int32{
 	0, // [0:1] is the sub-list for field type_name
 }
 
-func init() { file_plan_common_proto_init() }
-func file_plan_common_proto_init() {
-	if File_plan_common_proto != nil {
+func init() { file_sinkhost_plan_common_proto_init() }
+func file_sinkhost_plan_common_proto_init() {
+	if File_sinkhost_plan_common_proto != nil {
 		return
 	}
-	file_data_proto_init()
-	file_plan_common_proto_msgTypes[0].OneofWrappers = []any{}
+	file_sinkhost_data_proto_init()
+	file_sinkhost_plan_common_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plan_common_proto_rawDesc), len(file_plan_common_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sinkhost_plan_common_proto_rawDesc), len(file_sinkhost_plan_common_proto_rawDesc)),
 			NumEnums:      2,
 			NumMessages:   1,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_plan_common_proto_goTypes,
-		DependencyIndexes: file_plan_common_proto_depIdxs,
-		EnumInfos:         file_plan_common_proto_enumTypes,
-		MessageInfos:      file_plan_common_proto_msgTypes,
+		GoTypes:           file_sinkhost_plan_common_proto_goTypes,
+		DependencyIndexes: file_sinkhost_plan_common_proto_depIdxs,
+		EnumInfos:         file_sinkhost_plan_common_proto_enumTypes,
+		MessageInfos:      file_sinkhost_plan_common_proto_msgTypes,
 	}.Build()
-	File_plan_common_proto = out.File
-	file_plan_common_proto_goTypes = nil
-	file_plan_common_proto_depIdxs = nil
+	File_sinkhost_plan_common_proto = out.File
+	file_sinkhost_plan_common_proto_goTypes = nil
+	file_sinkhost_plan_common_proto_depIdxs = nil
 }
