@@ -111,7 +111,10 @@ func split(chunks [][]byte, rows *batch.Batch, limit int) ([][]byte, error) {
 	}
 	half.Truncate(0)
 	half.AppendRows(rows, middle, n)
-	return split(chunks, half.Batch(), limit)
+	if chunks, err = split(chunks, half.Batch(), limit); err != nil {
+		return nil, fmt.Errorf("counting from row %d: %w", middle, err)
+	}
+	return chunks, nil
 }
 
 func barrier(epoch uint64, checkpoint bool) *writerRequest {
