@@ -9,6 +9,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/abi/encode"
+	"github.com/sinkhost/sinkhost/internal/rowsize"
 )
 
 // Row is a rejected row. Its values are valid only during the call that receives it.
@@ -62,7 +63,10 @@ func (r Row) show(columns []int) string {
 	parts := make([]string, len(columns))
 	for i, col := range columns {
 		column := r.Batch.Column(col)
-		value := string(encode.AppendJSON(nil, column, r.Index))
+		value := "…"
+		if rowsize.Weight(column, r.Index, r.Index+1) <= 1<<20 {
+			value = string(encode.AppendJSON(nil, column, r.Index))
+		}
 		if len(value) > longest {
 			value = strings.ToValidUTF8(value[:longest], "") + "…"
 		}

@@ -3,12 +3,15 @@
 package rowstream
 
 import (
+	"fmt"
 	"io"
 	"sync"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/abi/encode"
+	"github.com/sinkhost/sinkhost/internal/badrow"
+	"github.com/sinkhost/sinkhost/internal/rowsize"
 )
 
 // pieceSize is large enough to make system calls cheap and small enough to stay in the CPU's cache.
@@ -37,6 +40,10 @@ func New(w io.Writer, request *abi.Encoder) (*Stream, error) {
 // Encode writes the rows from..to, the very first after the format's header, and returns how many
 // it took.
 func (s *Stream) Encode(rows *batch.Batch, from, to int) (int, error) {
+	if row, column, found := rowsize.Heavy(rows, from, to); found {
+		reason := fmt.Sprintf("its nested values would take more than %d MiB as text, which is the limit", rowsize.Limit>>20)
+		return 0, badrow.Row{Row: rows.Row(row), Column: column, Reason: reason}.Err()
+	}
 	held := pieces.Get().(*[]byte)
 	piece, row := (*held)[:0], from
 	defer func() {
