@@ -60,6 +60,9 @@ type Opened struct {
 	// applying them. Otherwise the host drops the old half of an update where removing its key would
 	// remove a different row that the same epoch wrote.
 	Changelog bool `json:"changelog,omitempty"`
+	// BucketBy lists columns, by position, in which all rows of a batch are to be equal. Within an
+	// epoch, batches with the same bucket id then have the same values there.
+	BucketBy []int `json:"bucket_by,omitempty"`
 	// IdleMillis asks for sink_idle this often between calls.
 	IdleMillis int `json:"idle_ms,omitempty"`
 }

@@ -64,6 +64,9 @@ func exportOpen(ptr *byte, size uint32) int32 {
 		if w, ok := opened.(ChangelogWriter); ok {
 			reply.Changelog = w.Changelog()
 		}
+		if w, ok := opened.(BucketedWriter); ok {
+			reply.BucketBy = w.BucketBy()
+		}
 		if i, ok := opened.(Idler); ok {
 			reply.IdleMillis = int(i.IdleInterval().Milliseconds())
 		}

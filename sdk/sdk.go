@@ -62,6 +62,13 @@ type ChangelogWriter interface {
 	Changelog() bool
 }
 
+// BucketedWriter is a Writer that wants rows sorted into batches, such as one for each partition.
+// Changes of one key stay in order; other rows stay in order within their bucket.
+type BucketedWriter interface {
+	// BucketBy is asked once; see abi.Opened.BucketBy.
+	BucketBy() []int
+}
+
 // Settler is a Coordinator that keeps a marker only so that a commit can be repeated.
 type Settler interface {
 	// Settle is called once the host has recorded every commit so far, and so will repeat none.

@@ -116,3 +116,9 @@ func resolveValue(p abi.Property, value string, files Files) (string, error) {
 	}
 	return string(text), err
 }
+
+// IsSecret reports whether name, which may be an alias, is declared secret.
+func IsSecret(declared []abi.Property, name string) bool {
+	p, _ := find(declared, name)
+	return p.Secret
+}

@@ -1,0 +1,202 @@
+// Package coordinator publishes what a sink's writers staged, exactly once.
+//
+// A commit is three steps, each durable before the next: the journal records it as prepared, the
+// connector commits it at the target, and the journal records that. Whoever finds a prepared commit
+// repeats the second step, which connectors make safe, before doing anything newer.
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/journal"
+	"github.com/sinkhost/sinkhost/host/sandbox"
+	"github.com/sinkhost/sinkhost/host/sink"
+	"github.com/sinkhost/sinkhost/internal/badrow"
+	"github.com/sinkhost/sinkhost/internal/faultpoint"
+	"github.com/sinkhost/sinkhost/internal/randomid"
+)
+
+// Coordinator is one generation of a sink's coordinator.
+type Coordinator struct {
+	sink       *sink.Sink
+	stream     *sink.Stream
+	generation uint64
+	// instance is nil until it is needed, and again after it has failed.
+	instance *sandbox.Instance
+}
+
+// Open takes over from any earlier coordinator of an attached sink, and finishes what that began.
+func Open(ctx context.Context, s *sink.Sink) (*Coordinator, error) {
+	generation, err := s.Timeline.Coordinate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &Coordinator{sink: s, generation: generation, stream: s.Track(abi.CoordinatorRole)}
+	if err := c.recover(ctx); err != nil {
+		c.Close(ctx)
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Coordinator) recover(ctx context.Context) error {
+	if c.sink.Options.Mode != abi.Local {
+		// Opening fences the earlier coordinator at the target too.
+		if err := c.connect(ctx); err != nil {
+			return err
+		}
+	}
+	pending, err := c.sink.Timeline.Pending(ctx, c.generation)
+	if err != nil {
+		return err
+	}
+	if pending != nil {
+		c.sink.Log.Info("finishing a prepared commit", "epoch", pending.Epoch)
+		return c.finish(ctx, pending)
+	}
+	garbage, err := c.sink.Timeline.Garbage(ctx)
+	if err == nil {
+		c.tidy(ctx, garbage)
+	}
+	return err
+}
+
+func (c *Coordinator) connect(ctx context.Context) (err error) {
+	if c.instance == nil {
+		c.instance, _, err = c.sink.Open(ctx, abi.CoordinatorRole, c.generation)
+	}
+	return err
+}
+
+func (c *Coordinator) disconnect() {
+	if c.instance != nil {
+		c.instance.Close()
+		c.instance = nil
+	}
+}
+
+// Commit publishes the stages that the metadata names, or answers a repeat.
+func (c *Coordinator) Commit(ctx context.Context, epoch uint64, metadata [][]byte) error {
+	ids, err := c.sink.Stages(metadata)
+	if err != nil {
+		return err
+	}
+	attempt := func() error {
+		for {
+			next, own, err := c.sink.Timeline.Prepare(ctx, c.generation, epoch, ids)
+			if err == nil && next != nil {
+				faultpoint.Reach(faultpoint.AfterPrepare)
+				err = c.finish(ctx, next)
+			}
+			if err != nil || own {
+				return err
+			}
+		}
+	}
+	if err := c.sink.Heal(ctx, attempt(), attempt); err != nil {
+		return err
+	}
+	faultpoint.Reach(faultpoint.BeforeReply)
+	c.stream.Answered(epoch)
+	return nil
+}
+
+// Failure is a connector's failure to commit. The commit stays prepared.
+type Failure struct {
+	Epoch uint64
+	Cause error
+}
+
+func (f *Failure) Error() string { return fmt.Sprintf("committing epoch %d: %v", f.Epoch, f.Cause) }
+
+func (f *Failure) Unwrap() error { return f.Cause }
+
+func (c *Coordinator) finish(ctx context.Context, commit *journal.Commit) error {
+	appliedBy, err := c.apply(ctx, commit)
+	if err != nil {
+		c.disconnect()
+		noting, cancel := sink.Detach(ctx)
+		defer cancel()
+		_ = c.sink.Timeline.Failed(noting, commit, err) // a note for operators, on which nothing depends
+		return &Failure{Epoch: commit.Epoch, Cause: err}
+	}
+	faultpoint.Reach(faultpoint.AfterTargetCommit)
+	garbage, err := c.sink.Timeline.Finish(ctx, commit, appliedBy)
+	if err != nil {
+		return err
+	}
+	faultpoint.Reach(faultpoint.AfterFinish)
+	if len(commit.Stages) > 0 || len(garbage) > 0 {
+		c.tidy(ctx, garbage)
+	}
+	return nil
+}
+
+// apply returns the attempt, this one or an earlier one, that the target took.
+func (c *Coordinator) apply(ctx context.Context, commit *journal.Commit) (string, error) {
+	attempt := randomid.New()
+	if len(commit.Stages) == 0 {
+		return attempt, nil
+	}
+	m := c.sink.Plugin.Manifest
+	for _, format := range commit.Formats {
+		if m.Guarantee != abi.ExactlyOnce || !slices.Contains(m.Staging.Reads, format) {
+			return "", abi.Errorf(abi.Fatal, "its data is staged in format %d, which %s %s does not read; run the version that staged it", format, m.Name, m.Version)
+		}
+	}
+	if err := c.connect(ctx); err != nil {
+		return "", err
+	}
+	var tally sink.Tally
+	var refused error
+	committed, err := c.instance.Commit(badrow.WithHandler(ctx, func(row badrow.Row) error {
+		letter, err := c.sink.SetAside(row, &tally)
+		if err == nil {
+			err = c.sink.Timeline.RejectAtCommit(ctx, commit, attempt, letter)
+		}
+		if err != nil {
+			refused = err
+		}
+		return err
+	}), abi.Commit{Epoch: commit.Epoch, Stages: commit.Stages, Attempt: attempt})
+	switch {
+	case refused != nil && abi.KindOf(refused) == abi.BadData:
+		return "", fmt.Errorf("%w; mend the target, or open the sink with on_error = dead-letter, or give the epoch up with `sinkhost sink skip`", refused)
+	case refused != nil:
+		return "", refused
+	case committed.Attempt != "":
+		return committed.Attempt, err
+	}
+	return attempt, err
+}
+
+// tidy removes what is no longer needed at the target. Nothing depends on it, and whatever it fails
+// to do is tried again after the next commit.
+func (c *Coordinator) tidy(ctx context.Context, garbage []journal.Garbage) {
+	var err error
+	if c.instance == nil {
+		err = c.sink.Sweep(ctx)
+	} else if err = c.instance.Settle(ctx); err == nil && len(garbage) > 0 {
+		err = c.sink.Remove(ctx, c.instance, garbage)
+	}
+	if err != nil {
+		c.sink.Log.Warn("cannot clean up staging yet", "error", err)
+		c.disconnect()
+	}
+}
+
+// Close ends this generation. A prepared commit stays for the next one.
+func (c *Coordinator) Close(ctx context.Context) {
+	ctx, cancel := sink.Detach(ctx)
+	defer cancel()
+	// Until this is recorded, writers without a commit.mode go on staging for a coordinator.
+	resign := func() error { return c.sink.Timeline.Resign(ctx, c.generation) }
+	if err := c.sink.Heal(ctx, resign(), resign); err != nil {
+		c.sink.Log.Error("cannot record that the coordinator has closed", "error", err)
+	}
+	c.disconnect()
+	c.stream.Close()
+}

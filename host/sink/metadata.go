@@ -1,0 +1,56 @@
+package sink
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/journal"
+)
+
+const metadataVersion = 1
+
+// metadata is what a client carries from a writer to the coordinator. It only points into the
+// journal, where the connector's own metadata stays, so a client can neither read nor alter that.
+type metadata struct {
+	Version  int    `json:"sinkhost"`
+	Timeline string `json:"timeline"`
+	// Stage is empty if the writer had no rows.
+	Stage string `json:"stage,omitempty"`
+}
+
+// Metadata returns the answer to a coordinated checkpoint.
+func (s *Sink) Metadata(stage string) []byte {
+	text, _ := json.Marshal(metadata{Version: metadataVersion, Timeline: s.Timeline.ID, Stage: stage})
+	return text
+}
+
+// Stages returns the stage ids in a commit's metadata. A local writer's is empty, and names none.
+func (s *Sink) Stages(items [][]byte) (ids []string, err error) {
+	for i, item := range items {
+		if len(item) == 0 {
+			continue
+		}
+		var m metadata
+		switch err := json.Unmarshal(item, &m); {
+		case err != nil || m.Version < 1 || !isID(m.Timeline) || m.Stage != "" && !isID(m.Stage):
+			return nil, abi.Errorf(abi.BadData, "metadata item %d is not something that a sinkhost writer answered", i)
+		case m.Version > metadataVersion:
+			return nil, abi.Errorf(abi.BadData, "metadata item %d has version %d, from a newer sinkhost", i, m.Version)
+		case m.Timeline != s.Timeline.ID:
+			return nil, fmt.Errorf("%w metadata item %d: it belongs to another sink, or to a journal that this host does not share", journal.ErrRefused, i)
+		case m.Stage != "":
+			ids = append(ids, m.Stage)
+		}
+	}
+	return ids, nil
+}
+
+func isID(text string) bool {
+	for _, c := range []byte(text) {
+		if (c < '0' || c > '9') && (c < 'a' || c > 'f') {
+			return false
+		}
+	}
+	return len(text) == 32
+}

@@ -1,0 +1,274 @@
+package writer
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/host/sandbox"
+	"github.com/sinkhost/sinkhost/host/sink"
+	"github.com/sinkhost/sinkhost/internal/badrow"
+	"github.com/sinkhost/sinkhost/internal/faultpoint"
+	"github.com/sinkhost/sinkhost/internal/randomid"
+)
+
+// delivery takes a span's batches to the connector. When an instance fails, a new one gets the
+// span again under a new stage id, and the old stage is rolled back.
+type delivery struct {
+	sink     *sink.Sink
+	instance *sandbox.Instance // nil after a failure
+	spool    spool
+
+	// epoch is the span. Its stage is empty until the instance has begun it.
+	epoch abi.Epoch
+	rows  int64 // taken by the connector in this span
+	// durablePieces is how many of the spool's first batches need no replay.
+	durablePieces int
+	allDurable    bool
+	// letters are rows that this instance rejected and that the journal does not have yet.
+	letters     [][]byte
+	tally, kept sink.Tally
+
+	// abandoned are stages that the journal is yet to hear the end of; finished is one that was
+	// published locally.
+	abandoned []string
+	finished  string
+	littered  bool
+}
+
+func newDelivery(s *sink.Sink) *delivery {
+	d := &delivery{sink: s, spool: spool{dir: s.Host.SpoolDir, limit: s.Options.SpoolSize}}
+	if s.Options.RetryTimeout == 0 {
+		d.spool.limit = 0
+	}
+	return d
+}
+
+func (d *delivery) connect(ctx context.Context) (opened abi.Opened, err error) {
+	d.instance, opened, err = d.sink.Open(ctx, abi.WriterRole, 0)
+	return opened, err
+}
+
+func (d *delivery) startSpan(epoch uint64, mode abi.CommitMode) {
+	d.epoch, d.rows, d.allDurable = abi.Epoch{Number: epoch, Mode: mode}, 0, false
+	d.tally, d.kept = sink.Tally{}, sink.Tally{}
+}
+
+// durable reports whether the connector has made every batch so far durable and visible.
+func (d *delivery) durable() bool { return d.allDurable }
+
+// staged reports whether the span leaves something at the target that would have to be removed.
+func (d *delivery) staged() bool {
+	staging := d.sink.Plugin.Manifest.Staging
+	return d.epoch.Mode == abi.Coordinated || staging != nil && staging.Local
+}
+
+func (d *delivery) write(ctx context.Context, b *bucket) error {
+	err := d.heal(ctx, func() error { return d.give(ctx, b.rows.Batch(), b.numbers) })
+	if err != nil {
+		return err
+	}
+	d.rows += int64(b.rows.Len())
+	if d.allDurable {
+		d.emptySpool()
+	} else {
+		d.spool.add(b)
+	}
+	return nil
+}
+
+// barrier ends the span, and returns its stage if it had rows.
+func (d *delivery) barrier(ctx context.Context, epoch uint64) (stage string, err error) {
+	if d.rows == 0 {
+		return "", nil
+	}
+	if err := d.heal(ctx, func() error { return d.seal(ctx, epoch) }); err != nil {
+		return "", err
+	}
+	stage, d.epoch.Stage = d.epoch.Stage, ""
+	if d.epoch.Mode == abi.Local && d.staged() {
+		d.finished = stage
+	}
+	d.emptySpool()
+	if d.littered {
+		d.sweep(ctx)
+	}
+	return stage, nil
+}
+
+func (d *delivery) emptySpool() {
+	d.spool.reset()
+	d.durablePieces = 0
+}
+
+// heal runs step, and after a failure runs it again on a new instance that has caught up.
+func (d *delivery) heal(ctx context.Context, step func() error) error {
+	err := step()
+	if sink.Healable(err) && d.spool.lost != nil && d.sink.Options.RetryTimeout > 0 {
+		return fmt.Errorf("%w (the epoch cannot be written again, since %s)", err, d.spool.lost.Error())
+	}
+	return d.sink.Heal(ctx, err, func() error {
+		d.disconnect()
+		if err := d.abandon(ctx); err != nil {
+			return err
+		}
+		if _, err := d.connect(ctx); err != nil {
+			return err
+		}
+		position := d.durablePieces
+		err := d.spool.replay(&d.sink.Spec.Schema, d.durablePieces, func(rows *batch.Batch, numbers numbering) error {
+			err := d.give(ctx, rows, numbers)
+			if position++; err == nil && d.allDurable {
+				d.durablePieces = position
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		return step()
+	})
+}
+
+func (d *delivery) begin(ctx context.Context) error {
+	if d.epoch.Stage != "" {
+		return nil
+	}
+	d.epoch.Stage = randomid.New()
+	if d.staged() {
+		if err := d.sink.Timeline.Request(ctx, d.epoch, d.sink.Plugin.Manifest.Staging.Writes, d.finished); err != nil {
+			return err
+		}
+		d.finished = ""
+		faultpoint.Reach(faultpoint.AfterRequest)
+	}
+	return d.instance.BeginEpoch(ctx, d.epoch)
+}
+
+func (d *delivery) give(ctx context.Context, rows *batch.Batch, numbers numbering) error {
+	d.allDurable = false
+	if err := d.begin(ctx); err != nil {
+		return err
+	}
+	var durable bool
+	err := d.rejecting(ctx, numbers, func(ctx context.Context) (err error) {
+		durable, err = d.instance.Write(ctx, rows)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	faultpoint.Reach(faultpoint.AfterWrite)
+	if durable && d.epoch.Mode == abi.Local {
+		err = d.keepLetters(ctx)
+		d.allDurable = err == nil
+	}
+	return err
+}
+
+func (d *delivery) seal(ctx context.Context, epoch uint64) error {
+	if d.epoch.Stage == "" {
+		return nil // a new instance, after every row was already durable
+	}
+	stage, ending := abi.Stage{ID: d.epoch.Stage, Epoch: epoch}, d.epoch
+	ending.Number = epoch
+	err := d.rejecting(ctx, nil, func(ctx context.Context) (err error) {
+		stage.Metadata, err = d.instance.Barrier(ctx, ending)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	faultpoint.Reach(faultpoint.AfterStaging)
+	if d.epoch.Mode == abi.Local {
+		return d.keepLetters(ctx)
+	}
+	if err := d.sink.Timeline.HandOut(ctx, stage, d.rows-int64(len(d.letters)), d.letters); err != nil {
+		return err
+	}
+	d.letters = nil
+	faultpoint.Reach(faultpoint.AfterHandOut)
+	return nil
+}
+
+// rejecting runs a call in which the connector may reject rows. A row that may not be set aside
+// fails the call even if the connector carries on without it.
+func (d *delivery) rejecting(ctx context.Context, numbers numbering, call func(context.Context) error) error {
+	var refused error
+	err := call(badrow.WithHandler(ctx, func(row badrow.Row) error {
+		if row.Number > 0 {
+			row.Number = numbers.of(int(row.Number - 1))
+		}
+		letter, err := d.sink.SetAside(row, &d.tally)
+		if err == nil {
+			d.letters = append(d.letters, letter)
+		} else if refused == nil {
+			refused = err
+		}
+		return err
+	}))
+	if refused != nil {
+		return refused
+	}
+	return err
+}
+
+// keepLetters stores the rejected rows of batches that are visible already. A failure of the journal
+// is healed here, since writing those batches again would double them.
+func (d *delivery) keepLetters(ctx context.Context) error {
+	if len(d.letters) == 0 {
+		return nil
+	}
+	keep := func() error { return d.sink.Timeline.KeepLetters(ctx, d.epoch.Number, d.letters) }
+	if err := d.sink.Heal(ctx, keep(), keep); err != nil {
+		return abi.Errorf(abi.Fatal, "keeping rejected rows: %w", err)
+	}
+	d.letters, d.kept = nil, d.tally
+	return nil
+}
+
+// disconnect ends the instance, so that nothing more is written under its stage.
+func (d *delivery) disconnect() {
+	if d.instance != nil {
+		d.instance.Close()
+		d.instance = nil
+	}
+	if d.epoch.Stage != "" && d.staged() {
+		d.abandoned = append(d.abandoned, d.epoch.Stage)
+	}
+	d.epoch.Stage, d.letters, d.tally = "", nil, d.kept
+}
+
+func (d *delivery) abandon(ctx context.Context) error {
+	for ; len(d.abandoned) > 0; d.abandoned = d.abandoned[1:] {
+		if err := d.sink.Timeline.Abandon(ctx, d.abandoned[0]); err != nil {
+			return err
+		}
+		d.littered = true
+	}
+	return nil
+}
+
+func (d *delivery) sweep(ctx context.Context) {
+	err := d.sink.Sweep(ctx)
+	if d.littered = err != nil; d.littered {
+		d.sink.Log.Warn("cannot clean up staging yet", "error", err)
+	}
+}
+
+func (d *delivery) close(ctx context.Context) {
+	d.disconnect()
+	d.spool.reset()
+	ctx, cancel := sink.Detach(ctx)
+	defer cancel()
+	err := d.abandon(ctx)
+	if err == nil && d.finished != "" {
+		err = d.sink.Timeline.Finished(ctx, d.finished)
+	}
+	if err != nil {
+		d.sink.Log.Warn("cannot record the end of a writer; its stage is cleaned up later", "error", err)
+	} else if d.littered {
+		d.sweep(ctx)
+	}
+}

@@ -1,0 +1,110 @@
+package writer
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/sinkhost/sinkhost/abi/batch"
+)
+
+// spoolMemory is how much of a spool is held in memory; the rest goes to a file.
+const spoolMemory = 16 << 20
+
+// spool keeps the batches that a connector has taken and not yet made durable, so that a new
+// instance can be given them again. Its file has no name and is never synced: after a crash the
+// client sends the epoch again.
+type spool struct {
+	dir   string
+	limit int64
+
+	pieces []piece
+	memory []byte // the first pieces, and after them room for one that passes to or from the file
+	held   int    // how much of memory the first pieces take
+	file   *os.File
+	filed  int64
+	// lost is why the spool no longer holds every batch.
+	lost error
+}
+
+type piece struct {
+	size    int
+	inFile  bool
+	numbers numbering
+}
+
+// add never fails and never waits for room: a spool that cannot take a batch gives up.
+func (s *spool) add(b *bucket) {
+	if s.lost != nil {
+		return
+	}
+	p := piece{size: b.rows.Batch().Size(), numbers: slices.Clone(b.numbers)}
+	if int64(s.held+p.size)+s.filed > s.limit {
+		s.giveUp(fmt.Errorf("it is larger than the write.spool.size of %d bytes", s.limit))
+		return
+	}
+	s.memory = b.rows.Batch().AppendTo(s.memory[:s.held])
+	if p.inFile = s.file != nil || len(s.memory) > spoolMemory; !p.inFile {
+		s.held = len(s.memory)
+	} else if err := s.toFile(s.memory[s.held:]); err != nil {
+		s.giveUp(fmt.Errorf("it could not be spooled: %w", err))
+		return
+	}
+	s.pieces = append(s.pieces, p)
+}
+
+func (s *spool) toFile(data []byte) (err error) {
+	if s.file == nil {
+		if s.file, err = os.CreateTemp(s.dir, "spool-"); err != nil {
+			return err
+		}
+		if err := os.Remove(s.file.Name()); err != nil {
+			return err
+		}
+	}
+	_, err = s.file.Write(data)
+	s.filed += int64(len(data))
+	return err
+}
+
+func (s *spool) giveUp(why error) {
+	s.reset()
+	s.lost = why
+}
+
+// replay passes the batches from position first on, in order.
+func (s *spool) replay(schema *batch.Schema, first int, write func(*batch.Batch, numbering) error) error {
+	rows := batch.New(schema)
+	inMemory, inFile := 0, int64(0)
+	for i, p := range s.pieces {
+		var data []byte
+		if p.inFile {
+			s.memory = slices.Grow(s.memory[:s.held], p.size)
+			data = s.memory[s.held : s.held+p.size]
+			if _, err := s.file.ReadAt(data, inFile); err != nil {
+				return fmt.Errorf("reading the spool: %w", err)
+			}
+			inFile += int64(p.size)
+		} else {
+			data, inMemory = s.memory[inMemory:inMemory+p.size], inMemory+p.size
+		}
+		if i < first {
+			continue
+		}
+		if err := rows.Load(data); err != nil {
+			return fmt.Errorf("reading the spool: %w", err)
+		}
+		if err := write(rows, p.numbers); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reset empties the spool and keeps its memory.
+func (s *spool) reset() {
+	if s.file != nil {
+		_ = s.file.Close()
+	}
+	*s = spool{dir: s.dir, limit: s.limit, memory: s.memory[:0]}
+}

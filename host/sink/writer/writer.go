@@ -1,0 +1,154 @@
+// Package writer takes one stream's rows to the connector: it gathers them into batches, keeps
+// changes of one key in order, and heals failures by writing the open epoch again.
+package writer
+
+import (
+	"context"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/host/sink"
+	"github.com/sinkhost/sinkhost/internal/badrow"
+	"github.com/sinkhost/sinkhost/internal/keyorder"
+)
+
+// Writer is one of a sink's parallel writers. After an error it can only be closed.
+//
+// A span is everything between two checkpoints: one or more of the client's epochs, and one epoch of
+// the connector's.
+type Writer struct {
+	sink     *sink.Sink
+	stream   *sink.Stream
+	delivery *delivery
+	buffer   *buffer
+	order    *keyorder.Filter // nil unless the connector applies changes by key
+
+	inSpan   bool
+	mode     abi.CommitMode
+	received int64 // rows in this span
+}
+
+// Open starts the connector's writer for an attached sink.
+func Open(ctx context.Context, s *sink.Sink) (*Writer, error) {
+	d := newDelivery(s)
+	opened, err := d.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{sink: s, delivery: d}
+	if w.buffer, err = newBuffer(s, opened.BucketBy); err != nil {
+		d.close(ctx)
+		return nil, err
+	}
+	if s.Spec.Type != abi.AppendOnly && len(s.Spec.Schema.Key) > 0 && !opened.Changelog {
+		w.order = keyorder.New(&s.Spec.Schema, s.Host.SpoolDir)
+	}
+	w.stream = s.Track(abi.WriterRole)
+	if s.Options.Mode != abi.Coordinated { // no coordinator may ever come to do it
+		d.sweep(ctx)
+	}
+	return w, nil
+}
+
+// Schema returns the schema of the rows.
+func (w *Writer) Schema() *batch.Schema { return &w.sink.Spec.Schema }
+
+// InSpan reports whether anything has arrived since the last checkpoint.
+func (w *Writer) InSpan() bool { return w.inSpan }
+
+// BeginEpoch opens an epoch. The first of a span settles the span's commit mode.
+func (w *Writer) BeginEpoch(ctx context.Context, epoch uint64) error {
+	if w.inSpan {
+		return nil
+	}
+	if w.mode = w.sink.Options.Mode; w.mode == "" {
+		choose := func() error {
+			status, err := w.sink.Timeline.Status(ctx)
+			if w.mode = abi.Local; status.Coordinated {
+				w.mode = abi.Coordinated
+			}
+			return err
+		}
+		if err := w.sink.Heal(ctx, choose(), choose); err != nil {
+			return err
+		}
+	}
+	w.inSpan, w.received = true, 0
+	w.delivery.startSpan(epoch, w.mode)
+	return nil
+}
+
+// Write takes the rows that fill appends to a builder. It reports whether every row so far is now
+// durable and visible, and the client may be told so.
+func (w *Writer) Write(ctx context.Context, fill func(*batch.Builder) error) (durable bool, err error) {
+	in := w.buffer.inbox()
+	from := in.rows.Len()
+	if err := fill(in.rows); err != nil {
+		return false, abi.Errorf(abi.BadData, "%w", err)
+	}
+	count := in.rows.Len() - from
+	if w.sink.Spec.Type == abi.AppendOnly {
+		if err := w.checkInserts(in.rows.Batch(), from); err != nil {
+			return false, err
+		}
+	}
+	var dropped []int
+	if w.order != nil {
+		if dropped, err = w.order.Apply(in.rows, from); err != nil {
+			return false, err
+		}
+	}
+	in.number(from, count, w.received+1, dropped)
+	w.received += int64(count)
+	w.stream.Received(count)
+	if err := w.buffer.settle(func(b *bucket) error { return w.delivery.write(ctx, b) }); err != nil {
+		return false, err
+	}
+	// A client that is told may send only the rest of the epoch again, and keyorder needs all of it.
+	return count > 0 && w.order == nil && w.buffer.empty() && w.delivery.durable(), nil
+}
+
+func (w *Writer) checkInserts(rows *batch.Batch, from int) error {
+	for i := from; i < rows.Len(); i++ {
+		if op := rows.Op(i); op != batch.Insert {
+			return badrow.Row{
+				Row: rows.Row(i), Number: w.received + int64(i-from) + 1,
+				Reason: "its op is " + op.String() + ", and an append-only sink takes only inserts; set type = upsert",
+			}.Err()
+		}
+	}
+	return nil
+}
+
+// EndEpoch closes an epoch at a barrier that is no checkpoint.
+func (w *Writer) EndEpoch() {
+	if w.order != nil {
+		w.order.Reset()
+	}
+}
+
+// Checkpoint closes the epoch and the span. In local mode the span's rows are then visible, and the
+// metadata is nil. In coordinated mode they are staged, and the metadata is for the coordinator.
+func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte, err error) {
+	w.EndEpoch()
+	if err := w.buffer.drain(func(b *bucket) error { return w.delivery.write(ctx, b) }); err != nil {
+		return nil, err
+	}
+	stage, err := w.delivery.barrier(ctx, epoch)
+	if err != nil {
+		return nil, err
+	}
+	w.inSpan = false
+	w.stream.Answered(epoch)
+	if w.mode == abi.Coordinated {
+		metadata = w.sink.Metadata(stage)
+	}
+	return metadata, nil
+}
+
+// Close drops the connector's writer and rolls back the open span.
+func (w *Writer) Close(ctx context.Context) {
+	w.EndEpoch()
+	w.delivery.close(ctx)
+	w.stream.Close()
+}
