@@ -1,0 +1,100 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sinkhost/sinkhost/host"
+	"github.com/sinkhost/sinkhost/host/sandbox"
+	"github.com/sinkhost/sinkhost/internal/manifest"
+)
+
+// fromEnvironment marks a flag that SINKHOST_NAME can set.
+const fromEnvironment = "environment"
+
+func allowEnvironment(flags *pflag.FlagSet) {
+	flags.VisitAll(func(f *pflag.Flag) { _ = flags.SetAnnotation(f.Name, fromEnvironment, nil) })
+}
+
+// flagsFromEnvironment sets the flags that the command line did not. A repeatable one takes a list
+// separated by commas.
+func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "SINKHOST_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		values := []string{os.Getenv(name)}
+		if _, allowed := f.Annotations[fromEnvironment]; !allowed || f.Changed || values[0] == "" {
+			return
+		}
+		if f.Value.Type() == "stringArray" {
+			values = strings.Split(values[0], ",")
+		}
+		for _, value := range values {
+			if setErr := flags.Set(f.Name, strings.TrimSpace(value)); setErr != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", name, setErr))
+			}
+		}
+	})
+	return err
+}
+
+// hostFlags are the flags of every command that runs connectors.
+type hostFlags struct {
+	config    host.Config
+	memory    string
+	logLevel  slog.Level
+	logFormat string
+}
+
+func (h *hostFlags) register(flags *pflag.FlagSet) {
+	cache, err := os.UserCacheDir()
+	if err == nil {
+		cache = filepath.Join(cache, "sinkhost")
+	}
+	c := &h.config
+	flags.StringVar(&c.Data, "data", "sinkhost-data", "`folder` for the journal and temporary files")
+	flags.StringVar(&c.State, "state", "", "`URL` of a Postgres database to keep the journal in, shared between hosts")
+	flags.StringArrayVar(&c.Plugins, "plugins", nil, "`folder` of more connectors, which override bundled ones by name; repeatable")
+	flags.StringVar(&c.Engine, "engine", sandbox.Engines()[0], "WebAssembly `engine`: "+strings.Join(sandbox.Engines(), " or "))
+	flags.StringArrayVar(&c.Grants.Net, "allow-net", nil, "let connectors reach `HOST:PORT`; repeatable")
+	flags.StringArrayVar(&c.Grants.Dirs, "allow-dir", nil, "let connectors read and write a `folder`; repeatable")
+	flags.StringVar(&h.memory, "max-memory", "512MiB", "the most memory that one connector instance may have, as a `size`")
+	flags.DurationVar(&c.Limits.Compute, "call-timeout", 30*time.Second, "how long a connector may compute without any I/O")
+	flags.StringVar(&c.Cache, "cache", cache, "`folder` for compiled connectors")
+	flags.TextVar(&h.logLevel, "log-level", slog.LevelInfo, "lowest `level` logged: debug, info, warn or error")
+	flags.StringVar(&h.logFormat, "log-format", "text", "`format` of the log: text or json")
+}
+
+// check completes the configuration.
+func (h *hostFlags) check() (err error) {
+	c := &h.config
+	if c.Limits.Memory, err = manifest.ParseSize(h.memory); err != nil {
+		return fmt.Errorf("--max-memory %q %w", h.memory, err)
+	}
+	options := &slog.HandlerOptions{Level: h.logLevel}
+	switch {
+	case c.Limits.Memory < 1<<20 || c.Limits.Memory > 2<<30:
+		return errors.New("--max-memory must be from 1MiB to 2GiB")
+	case c.Limits.Compute <= 0:
+		return errors.New("--call-timeout must be above 0")
+	case c.Data == "":
+		return errors.New("--data must name a folder")
+	case !slices.Contains([]string{"wasmtime", "wazero"}, c.Engine):
+		return fmt.Errorf("--engine %q is not wasmtime or wazero", c.Engine)
+	case h.logFormat == "text":
+		c.Log = slog.New(slog.NewTextHandler(os.Stderr, options))
+	case h.logFormat == "json":
+		c.Log = slog.New(slog.NewJSONHandler(os.Stderr, options))
+	default:
+		return fmt.Errorf("--log-format %q is not text or json", h.logFormat)
+	}
+	c.Plugins = append(host.BundledPlugins(), c.Plugins...)
+	return nil
+}
