@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/sinkhost/sinkhost/abi"
+)
+
+// coordinator publishes an epoch's files. Renames are not atomic as a group, so it first checks that
+// every file is there and then writes an intent marker. From then on the commit only rolls forward,
+// and a staged file that is missing was published, even if a reader has taken it away since.
+//
+// It needs no fence: a deposed coordinator can only repeat the renames of a commit that the journal
+// has decided on.
+type coordinator struct {
+	folder   folder
+	timeline string
+}
+
+func (c *coordinator) markerPath() string {
+	return fmt.Sprintf("%s/.sinkhost-%s-commit", c.folder, c.timeline)
+}
+
+func (c *coordinator) Commit(_ context.Context, commit abi.Commit) (abi.Committed, error) {
+	var moves []move
+	for _, stage := range commit.Stages {
+		var s staged
+		if err := json.Unmarshal(stage.Metadata, &s); err != nil || s.Format != stagingFormat {
+			return abi.Committed{}, fmt.Errorf("the metadata of stage %s is not of staging format %d", stage.ID, stagingFormat)
+		}
+		moves = append(moves, c.folder.moves(stage, s.Files)...)
+	}
+	// A marker that a crash cut short matches no intent, and no rename can have followed it.
+	intent := fmt.Sprintf("format %d epoch %d\n", stagingFormat, commit.Epoch)
+	marker, err := os.ReadFile(c.markerPath())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return abi.Committed{}, classify(err)
+	}
+	if string(marker) != intent {
+		if err := verify(moves); err != nil {
+			return abi.Committed{}, classify(err)
+		}
+		if err := c.mark(intent); err != nil {
+			return abi.Committed{}, classify(err)
+		}
+	}
+	return abi.Committed{}, classify(c.folder.publish(moves, true))
+}
+
+// verify finds each file whole, staged or published. It looks in that order, in which a concurrent
+// rename cannot hide one.
+func verify(moves []move) error {
+	for _, m := range moves {
+		info, err := os.Stat(m.from)
+		if errors.Is(err, fs.ErrNotExist) {
+			info, err = os.Stat(m.to)
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("the staged file %s is gone; nothing was published", m.from)
+		case err != nil:
+			return err
+		case info.Size() != m.size:
+			return fmt.Errorf("the staged file %s has %d bytes instead of %d; nothing was published", m.from, info.Size(), m.size)
+		}
+	}
+	return nil
+}
+
+func (c *coordinator) mark(intent string) error {
+	marker, err := os.Create(c.markerPath())
+	if err != nil {
+		return err
+	}
+	_, err = marker.WriteString(intent)
+	if err := errors.Join(err, marker.Sync(), marker.Close()); err != nil {
+		return err
+	}
+	return syncPath(string(c.folder))
+}
+
+// Settle removes the marker, which has done its work once the host will not repeat the commit.
+func (c *coordinator) Settle(context.Context) error { return removeIfThere(c.markerPath()) }
+
+func (c *coordinator) Abort(ctx context.Context, abort abi.Abort) error {
+	changed := false
+	for _, stage := range abort.Stages {
+		removed, err := c.folder.discard(stage)
+		if err != nil {
+			return classify(err)
+		}
+		changed = changed || removed
+	}
+	if abort.Timeline {
+		if err := c.Settle(ctx); err != nil {
+			return classify(err)
+		}
+	}
+	if !changed {
+		return nil
+	}
+	return classify(syncPath(string(c.folder)))
+}
+
+func (*coordinator) Close() error { return nil }
