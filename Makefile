@@ -1,0 +1,81 @@
+GO      ?= go
+PREFIX  ?= /usr/local
+VERSION ?= $(shell git describe --tags --always 2>/dev/null || echo dev)
+
+# wasmtime needs a C compiler. Without one, the binary has wazero alone.
+ifndef CGO_ENABLED
+CGO_ENABLED := $(if $(shell command -v "$$($(GO) env CC | cut -d' ' -f1)" 2>/dev/null),1,0)
+endif
+export CGO_ENABLED
+
+PLUGINS := $(patsubst plugins/%/connector.yaml,bin/plugins/%.wasm,$(wildcard plugins/*/connector.yaml))
+# Folders count too, so that removing a file also rebuilds.
+sources  = $(shell find $(1) -name testdata -prune -o \( -type d -o -name '*.go' ! -name '*_test.go' -o -name connector.yaml \) -print)
+GUEST   := go.mod $(call sources,abi sdk internal)
+
+TOOLS    := .cache/tools
+LINT     := $(TOOLS)/golangci-lint@v2.15.0
+BUF      := $(TOOLS)/buf@v1.75.0
+GEN_GO   := $(TOOLS)/protoc-gen-go@v1.36.12
+GEN_GRPC := $(TOOLS)/protoc-gen-go-grpc@v1.6.2
+$(LINT):     PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+$(BUF):      PACKAGE := github.com/bufbuild/buf/cmd/buf
+$(GEN_GO):   PACKAGE := google.golang.org/protobuf/cmd/protoc-gen-go
+$(GEN_GRPC): PACKAGE := google.golang.org/grpc/cmd/protoc-gen-go-grpc
+
+WITH_POSTGRES := SINKHOST_PG_BIN=$$(scripts/postgres.sh) && export SINKHOST_PG_BIN &&
+
+.PHONY: build binary demo test test-short lint generate install dist clean
+
+build: binary $(PLUGINS)
+
+# Go itself knows whether the binary is up to date.
+binary:
+	@$(if $(filter 0,$(CGO_ENABLED)),echo "No C compiler or CGO_ENABLED=0: building for the wazero engine only.")
+	$(GO) build -ldflags "-X main.version=$(VERSION)" -o bin/sinkhost ./cmd/sinkhost
+
+.SECONDEXPANSION:
+bin/plugins/%.wasm: $(GUEST) $$(call sources,plugins/%) | binary
+	@mkdir -p $(@D)
+	bin/sinkhost plugin build plugins/$* -o $@
+
+demo: build
+	@$(WITH_POSTGRES) $(GO) run ./examples/demo
+
+# Tests build the modules that they run, which Go's cache of test results cannot see.
+test:
+	$(WITH_POSTGRES) $(GO) test -count=1 -timeout 25m ./...
+
+test-short:
+	$(GO) test -count=1 -short ./...
+
+lint: $(LINT)
+	$(LINT)/golangci-lint run --build-tags faults ./...
+	GOOS=wasip1 GOARCH=wasm CGO_ENABLED=0 $(LINT)/golangci-lint run --tests=false ./sdk ./sdk/httpclient ./plugins/... ./test/connectors/...
+	CGO_ENABLED=0 $(GO) build -o /dev/null ./...
+	$(GO) mod tidy -diff
+	$(GO) run ./internal/propertydocs -check
+	scripts/shellcheck.sh
+
+generate: $(BUF) $(GEN_GO) $(GEN_GRPC)
+	cd proto && PATH="$(CURDIR)/$(GEN_GO):$(CURDIR)/$(GEN_GRPC):$$PATH" ../$(BUF)/buf generate
+	$(GO) run ./internal/propertydocs
+
+$(TOOLS)/%:
+	GOBIN="$(CURDIR)/$@.partial" $(GO) install $(PACKAGE)@$(lastword $(subst @, ,$@))
+	mv $@.partial $@
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/sinkhost/plugins"
+	install -m 755 bin/sinkhost "$(DESTDIR)$(PREFIX)/bin/"
+	install -m 644 $(PLUGINS) "$(DESTDIR)$(PREFIX)/lib/sinkhost/plugins/"
+
+dist: NAME = sinkhost-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
+dist:
+	$(MAKE) install DESTDIR= PREFIX=dist/$(NAME)
+	cp -R LICENSE README.md docs dist/$(NAME)/
+	tar -C dist -czf dist/$(NAME).tar.gz $(NAME)
+	rm -r dist/$(NAME)
+
+clean:
+	rm -rf bin dist .cache/built .cache/compiled
