@@ -1,0 +1,134 @@
+package apply
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/plugins/postgres/internal/session"
+)
+
+var be = binary.BigEndian
+
+const (
+	// statementSize is the bytes of values after which a statement is sent. The server then works on
+	// it while the next is encoded.
+	statementSize = 256 << 10
+	// copySize is the same for COPY.
+	copySize = 60 << 10
+	// arrayHeader is the size of a one-dimensional array without its elements.
+	arrayHeader = 20
+)
+
+// arrays holds the parameters of one statement, in memory that is used again.
+type arrays struct {
+	columns    []*column
+	buffers    [][]byte
+	rows, size int
+}
+
+func (a *arrays) begin(columns []*column) *arrays {
+	a.columns, a.rows, a.size = columns, 0, 0
+	for len(a.buffers) < len(columns) {
+		a.buffers = append(a.buffers, nil)
+	}
+	for i, c := range columns {
+		if cap(a.buffers[i]) > 4*statementSize {
+			a.buffers[i] = nil // one huge value must not hold its memory for good
+		}
+		a.buffers[i] = beginArray(a.buffers[i][:0], c.codec.Wire.OID)
+	}
+	return a
+}
+
+func beginArray(dst []byte, element uint32) []byte {
+	const dimensions, mayHaveNulls, lowerBound = 1, 1, 1
+	for _, word := range [...]uint32{dimensions, mayHaveNulls, element, 0, lowerBound} {
+		dst = be.AppendUint32(dst, word)
+	}
+	return dst
+}
+
+func finishArray(array []byte, length int) []byte {
+	be.PutUint32(array[12:arrayHeader], uint32(length))
+	return array
+}
+
+func (a *arrays) add(rows *batch.Batch, row int) error {
+	for i, c := range a.columns {
+		buffer, err := c.codec.AppendField(a.buffers[i], rows.Column(c.at), row)
+		if err != nil {
+			return fmt.Errorf("column %s: %w", c.name(), err)
+		}
+		a.size += len(buffer) - len(a.buffers[i])
+		a.buffers[i] = buffer
+	}
+	a.rows++
+	return nil
+}
+
+func (a *arrays) finish() [][]byte {
+	params := a.buffers[:len(a.columns):len(a.columns)]
+	for _, array := range params {
+		finishArray(array, a.rows)
+	}
+	return params
+}
+
+// params returns the parameters for all of list. They are valid until the plan encodes again.
+func (c *Changes) params(columns []*column, list []change) ([][]byte, error) {
+	a := c.plan.arrays.begin(columns)
+	for _, change := range list {
+		if err := a.add(c.rows, int(change.row)); err != nil {
+			return nil, err
+		}
+	}
+	return a.finish(), nil
+}
+
+// send queues a statement for list, as many times as its size calls for.
+func (c *Changes) send(tx *session.Tx, s statement, list []change) error {
+	for s.text != "" && len(list) > 0 {
+		a := c.plan.arrays.begin(s.columns)
+		for ; len(list) > 0 && a.size < statementSize; list = list[1:] {
+			if err := a.add(c.rows, int(list[0].row)); err != nil {
+				return err
+			}
+		}
+		tx.Queue(s.text, a.finish(), nil)
+		tx.Grew(a.rows)
+	}
+	return nil
+}
+
+// copy inserts list by COPY. It rejects rows as it meets them, which spares the fastest path a pass
+// over the values.
+func (c *Changes) copy(tx *session.Tx, list []change) error {
+	columns := c.plan.columns
+	buffer := make([]byte, 0, min(copySize+4096, 256*len(list)))
+	return tx.Copy(c.plan.sql.copyInto, func() ([]byte, error) {
+		buffer = buffer[:0]
+		for ; len(list) > 0 && len(buffer) < copySize; list = list[1:] {
+			row, start := int(list[0].row), len(buffer)
+			if c.rejected.Has(row) {
+				continue
+			}
+			buffer = be.AppendUint16(buffer, uint16(len(columns)))
+			for _, col := range columns {
+				var err error
+				values := c.rows.Column(col.at)
+				if buffer, err = col.codec.AppendField(buffer, values, row); err == nil && values.IsUnchanged(row) {
+					err = errUnchangedInsert
+				}
+				if err != nil {
+					if err := c.reject(tx, row, col.Name, err); err != nil {
+						return nil, err
+					}
+					buffer = buffer[:start]
+					break
+				}
+			}
+		}
+		return buffer, nil
+	})
+}
