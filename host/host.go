@@ -35,7 +35,7 @@ type Config struct {
 // Open returns a host that is ready to run sinks, and the function that closes it once they have
 // ended.
 func Open(ctx context.Context, config Config) (*sink.Host, func() error, error) {
-	journalDir, spoolDir := filepath.Join(config.Data, "journal"), filepath.Join(config.Data, "spool")
+	spoolDir := filepath.Join(config.Data, "spool")
 	h := &sink.Host{Limits: config.Limits, SpoolDir: spoolDir, Log: config.Log}
 	if config.Cache != "" {
 		if err := sandbox.PrepareCache(config.Cache); err != nil {
@@ -56,7 +56,7 @@ func Open(ctx context.Context, config Config) (*sink.Host, func() error, error) 
 		defer cancel()
 		h.Registry.Close(ctx)
 	}
-	if h.Journal, err = journal.Open(ctx, journal.Config{Dir: journalDir, Postgres: config.State, Log: config.Log}); err != nil {
+	if h.Journal, err = journal.Open(ctx, journal.Config{Dir: journalDir(config.Data), Postgres: config.State, Log: config.Log}); err != nil {
 		closeRegistry()
 		return nil, nil, err
 	}
@@ -64,7 +64,7 @@ func Open(ctx context.Context, config Config) (*sink.Host, func() error, error) 
 		defer closeRegistry()
 		return h.Journal.Close()
 	}
-	config.Grants.OwnDirs = []string{journalDir, spoolDir}
+	config.Grants.OwnDirs = []string{journalDir(config.Data), spoolDir}
 	if config.Cache != "" {
 		config.Grants.OwnDirs = append(config.Grants.OwnDirs, config.Cache)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 
@@ -33,6 +34,8 @@ func Serve(ctx context.Context, config Config, listen, adminAddress string) erro
 	if err != nil {
 		return err
 	}
+	// Without this file, `sinkhost sink … --data` only needs --admin instead.
+	_ = os.WriteFile(addressFile(config.Data), []byte(listeners[1].Addr().String()), 0o600)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	grpcServer := server.New(h)
@@ -67,6 +70,7 @@ func Serve(ctx context.Context, config Config, listen, adminAddress string) erro
 		return fmt.Errorf("an admin request is still running: %w", err) // and may be using the host
 	}
 	serving.Wait()
+	_ = os.Remove(addressFile(config.Data))
 	return errors.Join(grpcErr, adminErr, closeHost())
 }
 

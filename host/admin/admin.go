@@ -33,6 +33,7 @@ func Handler(host *sink.Host, ready func() bool, loopback bool) http.Handler {
 	mux.HandleFunc("GET /metrics", a.metrics)
 	mux.HandleFunc("GET /v1/plugins", a.plugins)
 	mux.HandleFunc("GET /v1/sinks", a.sinks)
+	a.routeTimelines(mux)
 	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if loopback && strings.HasPrefix(r.URL.Path, "/v1/") && !isLoopback(r.Host) {
 			http.Error(w, "this API answers only to a loopback name", http.StatusForbidden)

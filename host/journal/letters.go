@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/internal/randomid"
 )
 
@@ -39,4 +40,56 @@ func (tl *Timeline) RejectAtCommit(ctx context.Context, commit *Commit, attempt 
 		tl.addLetters(t, letterOrigin{id: attempt, epoch: commit.Epoch, atCommit: true}, [][]byte{letter})
 		return nil
 	})
+}
+
+// Letter is a dead letter.
+type Letter struct {
+	ID       string
+	Epoch    uint64
+	Body     []byte
+	position int64
+}
+
+// Letters returns up to 100 dead letters that follow after, in order. The zero Letter is before all.
+func (tl *Timeline) Letters(ctx context.Context, after Letter) (letters []Letter, err error) {
+	err = tl.journal.transact(ctx, func(t *txn) error {
+		letters = nil
+		var l Letter
+		var epoch epochColumn
+		t.each(`SELECT id, epoch, position, letter FROM sinkhost_dead_letters
+			WHERE timeline = $1 AND kept = 1 AND (epoch, position, id) > ($2, $3, $4) ORDER BY epoch, position, id LIMIT 100`,
+			args(tl.ID, stored(after.Epoch), after.position, after.ID), args(&l.ID, &epoch, &l.position, &l.Body), func() {
+				l.Epoch = epoch.value
+				letters = append(letters, l)
+			})
+		return nil
+	})
+	return letters, err
+}
+
+// Feed ties dead letters to the stage that holds their rows, so that the transaction that records
+// the stage's commit also removes them.
+func (tl *Timeline) Feed(ctx context.Context, ids []string, stage string) error {
+	return tl.journal.transact(ctx, func(t *txn) error {
+		for _, id := range ids {
+			// Another stage that may yet commit keeps its claim, or both would deliver the row.
+			if t.exec(`UPDATE sinkhost_dead_letters SET fed_by = $3 WHERE timeline = $1 AND id = $2 AND NOT EXISTS
+				(SELECT 1 FROM sinkhost_stages s WHERE s.id = fed_by AND state = 'prepared')`, tl.ID, id, stage) == 0 {
+				return abi.Errorf(abi.Fenced, "dead letter %s was fed or discarded by someone else meanwhile", id)
+			}
+		}
+		return nil
+	})
+}
+
+// Discard removes dead letters, and returns how many of them there were.
+func (tl *Timeline) Discard(ctx context.Context, ids []string) (removed int64, err error) {
+	err = tl.journal.transact(ctx, func(t *txn) error {
+		removed = 0
+		for _, id := range ids {
+			removed += t.exec(`DELETE FROM sinkhost_dead_letters WHERE timeline = $1 AND id = $2 AND kept = 1`, tl.ID, id)
+		}
+		return nil
+	})
+	return removed, err
 }

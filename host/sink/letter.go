@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -42,4 +43,17 @@ func (s *Sink) SetAside(row badrow.Row, tally *Tally) ([]byte, error) {
 		return nil, fmt.Errorf("more than %d MiB of one epoch's rows were rejected, which is the limit; the last is %w", maxLetterBytes>>20, row.Err())
 	}
 	return json.Marshal(letter{Version: letterVersion, Column: row.Column, Reason: row.Reason, Schema: row.Batch.Schema(), Batch: alone.Batch().Bytes()})
+}
+
+// ReadLetter returns the rejected row that SetAside stored.
+func ReadLetter(body []byte) (badrow.Row, error) {
+	var l letter
+	if err := json.Unmarshal(body, &l); err != nil || l.Version != letterVersion || l.Schema == nil || l.Schema.Validate() != nil {
+		return badrow.Row{}, fmt.Errorf("it is damaged, or not of version %d", letterVersion)
+	}
+	rows := batch.New(l.Schema)
+	if err := cmp.Or(rows.Load(l.Batch), rows.Verify(0, 1)); err != nil {
+		return badrow.Row{}, fmt.Errorf("it is damaged: %w", err)
+	}
+	return badrow.Row{Row: rows.Row(0), Column: l.Column, Reason: l.Reason}, nil
 }

@@ -33,7 +33,7 @@ func (s *Sink) Stages(items [][]byte) (ids []string, err error) {
 		}
 		var m metadata
 		switch err := json.Unmarshal(item, &m); {
-		case err != nil || m.Version < 1 || !isID(m.Timeline) || m.Stage != "" && !isID(m.Stage):
+		case err != nil || m.Version < 1 || !IsID(m.Timeline) || m.Stage != "" && !IsID(m.Stage):
 			return nil, abi.Errorf(abi.BadData, "metadata item %d is not something that a sinkhost writer answered", i)
 		case m.Version > metadataVersion:
 			return nil, abi.Errorf(abi.BadData, "metadata item %d has version %d, from a newer sinkhost", i, m.Version)
@@ -46,7 +46,8 @@ func (s *Sink) Stages(items [][]byte) (ids []string, err error) {
 	return ids, nil
 }
 
-func isID(text string) bool {
+// IsID reports whether text has the form of a timeline or stage id.
+func IsID(text string) bool {
 	for _, c := range []byte(text) {
 		if (c < '0' || c > '9') && (c < 'a' || c > 'f') {
 			return false

@@ -21,6 +21,8 @@ type Definition struct {
 	Type       abi.SinkType      `json:"type"`
 	Schema     batch.Schema      `json:"schema"`
 	Properties map[string]string `json:"properties"`
+	// Withheld names the secret properties that the journal's copy leaves out.
+	Withheld []string `json:"withheld,omitempty"`
 }
 
 // Resolve chooses the connector and checks the definition, whose schema is valid, against its

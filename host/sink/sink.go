@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/grant"
@@ -58,7 +59,10 @@ func Label(id journal.Identity) string {
 	if id.Database != "" {
 		name = id.Database + "." + name
 	}
-	return fmt.Sprintf("%s#%d", name, id.ID)
+	if name = fmt.Sprintf("%s#%d", name, id.ID); id.Feed {
+		name += " (dead letters fed back)"
+	}
+	return name
 }
 
 // Validate asks the connector whether the target fits.
@@ -77,6 +81,10 @@ func (s *Sink) Attach(ctx context.Context) error {
 	public := s.definition
 	public.Properties = maps.Clone(public.Properties)
 	maps.DeleteFunc(public.Properties, func(name, _ string) bool { return manifest.IsSecret(s.Plugin.Manifest.Properties, name) })
+	public.Withheld = slices.DeleteFunc(slices.Sorted(maps.Keys(s.definition.Properties)), func(name string) bool {
+		_, kept := public.Properties[name]
+		return kept
+	})
 	public.Properties["connector"] = s.Plugin.Manifest.Name // an alias may depend on a secret
 	definition, err := json.Marshal(public)
 	if err != nil {

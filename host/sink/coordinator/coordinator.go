@@ -7,6 +7,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -80,6 +81,21 @@ func (c *Coordinator) disconnect() {
 
 // Commit publishes the stages that the metadata names, or answers a repeat.
 func (c *Coordinator) Commit(ctx context.Context, epoch uint64, metadata [][]byte) error {
+	err := c.commit(ctx, epoch, metadata)
+	if errors.Is(err, journal.ErrRefused) {
+		if skipped, _ := c.sink.Timeline.Skipped(ctx, epoch); skipped {
+			c.sink.Log.Warn("answering the commit of a skipped epoch", "epoch", epoch, "refusal", err)
+			err = nil
+		}
+	}
+	if err == nil {
+		faultpoint.Reach(faultpoint.BeforeReply)
+		c.stream.Answered(epoch)
+	}
+	return err
+}
+
+func (c *Coordinator) commit(ctx context.Context, epoch uint64, metadata [][]byte) error {
 	ids, err := c.sink.Stages(metadata)
 	if err != nil {
 		return err
@@ -96,12 +112,7 @@ func (c *Coordinator) Commit(ctx context.Context, epoch uint64, metadata [][]byt
 			}
 		}
 	}
-	if err := c.sink.Heal(ctx, attempt(), attempt); err != nil {
-		return err
-	}
-	faultpoint.Reach(faultpoint.BeforeReply)
-	c.stream.Answered(epoch)
-	return nil
+	return c.sink.Heal(ctx, attempt(), attempt)
 }
 
 // Failure is a connector's failure to commit. The commit stays prepared.

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sinkhost/sinkhost/host/admin"
+	"github.com/sinkhost/sinkhost/host/admin/remote"
+	"github.com/sinkhost/sinkhost/host/sink"
+)
+
+func sinkCommand() *cobra.Command {
+	flags := &adminFlags{}
+	cmd := group("sink", "Look at and repair the sinks in the journal",
+		sinkListCommand(flags), timelineCommand(flags), skipCommand(flags), forgetCommand(flags), lettersCommand(flags))
+	cmd.Long = `Look at and repair the sinks in the journal.
+
+These commands talk to the running host at --admin. Given --data or --state instead, they work on
+that journal, also when no host is running; those that reach the target then need its grants.
+
+SINK is a sink's name, DATABASE.NAME, either with #ID after it, or the id alone.`
+	flags.register(cmd)
+	return cmd
+}
+
+// onSink returns a RunE that passes the API path of the sink that the first argument names.
+func (a *adminFlags) onSink(run func(cmd *cobra.Command, args []string, client remote.Client, path string) error) func(*cobra.Command, []string) error {
+	return a.with(func(cmd *cobra.Command, args []string, client remote.Client) error {
+		path, err := client.Find(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd, args, client, path)
+	})
+}
+
+func epochText(epoch *uint64) string {
+	if epoch == nil {
+		return "none"
+	}
+	return strconv.FormatUint(*epoch, 10)
+}
+
+func sinkListCommand(flags *adminFlags) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the sinks", Args: cobra.NoArgs,
+		RunE: flags.with(func(cmd *cobra.Command, _ []string, client remote.Client) error {
+			var all admin.Timelines
+			if err := client.Get(cmd.Context(), "/v1/timelines", &all); err != nil {
+				return err
+			} else if asJSON {
+				return printJSON(all)
+			}
+			table := newTable("SINK\tLAST COMMITTED\tDEAD LETTERS\tTIMELINE")
+			for _, s := range all.Sinks {
+				_, _ = fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", oneLine(sink.Label(s.Identity)), epochText(s.LastCommitted), s.DeadLetters, s.Timeline)
+			}
+			return table.Flush()
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func timelineCommand(flags *adminFlags) *cobra.Command {
+	var asJSON bool
+	var last uint
+	cmd := &cobra.Command{
+		Use: "timeline SINK", Short: "Show a sink's epochs", Args: cobra.ExactArgs(1),
+		RunE: flags.onSink(func(cmd *cobra.Command, _ []string, client remote.Client, path string) error {
+			var timeline admin.Timeline
+			if err := client.Get(cmd.Context(), path, &timeline); err != nil {
+				return err
+			}
+			if n := uint(len(timeline.Epochs)); last > 0 && n > last {
+				timeline.Epochs = timeline.Epochs[n-last:]
+			}
+			if asJSON {
+				return printJSON(timeline)
+			}
+			fmt.Printf("%s: last committed epoch %s, %d dead letters\n\n", oneLine(sink.Label(timeline.Identity)), epochText(timeline.LastCommitted), timeline.DeadLetters)
+			table := newTable("EPOCH\tSTATE\tSTAGES\tROWS\tCHANGED\tNOTE")
+			for _, e := range timeline.Epochs {
+				note := e.Failure
+				if e.Leftover {
+					note = "not yet removed from the target. " + note
+				}
+				_, _ = fmt.Fprintf(table, "%d\t%s\t%d\t%d\t%s\t%s\n", e.Epoch, e.State, e.Stages, e.Rows, e.Changed.Format(time.RFC3339), oneLine(note))
+			}
+			return table.Flush()
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().UintVar(&last, "last", 0, "show only the newest `N` lines")
+	return cmd
+}
+
+func skipCommand(flags *adminFlags) *cobra.Command {
+	var set properties
+	var epoch uint64
+	cmd := &cobra.Command{
+		Use:   "skip SINK EPOCH",
+		Short: "Give up an epoch whose commit is stuck; its rows are lost",
+		Long: `Give up an epoch whose commit is stuck. Its staged rows are removed and never delivered, and the
+client's commits of it are answered as if they had succeeded.`,
+		Args: cobra.ExactArgs(2),
+		PreRunE: func(_ *cobra.Command, args []string) (err error) {
+			if epoch, err = strconv.ParseUint(args[1], 10, 64); err != nil {
+				return fmt.Errorf("%q is not an epoch", args[1])
+			}
+			return nil
+		},
+		RunE: flags.onSink(func(cmd *cobra.Command, _ []string, client remote.Client, path string) error {
+			outcome, err := client.Order(cmd.Context(), path+"/skip", admin.Order{Epoch: &epoch, Set: set})
+			if err != nil {
+				return err
+			}
+			fmt.Printf("skipped epoch %d\n", epoch)
+			if outcome.Leftover != "" {
+				fmt.Fprintf(os.Stderr, "Its staged data stays until the sink's next commit: %s\n", oneLine(outcome.Leftover))
+			}
+			return nil
+		}),
+	}
+	set.register(cmd)
+	return cmd
+}
+
+func forgetCommand(flags *adminFlags) *cobra.Command {
+	var set properties
+	var force bool
+	cmd := &cobra.Command{
+		Use:   "forget SINK",
+		Short: "Clean up after a sink that was dropped",
+		Long: `Clean up after a sink that no client will open again. A prepared commit is finished; all other staged
+data and the sink's markers are removed from the target, and the sink from the journal. Committed
+rows stay.`,
+		Args: cobra.ExactArgs(1),
+		RunE: flags.onSink(func(cmd *cobra.Command, args []string, client remote.Client, path string) error {
+			outcome, err := client.Order(cmd.Context(), path+"/forget", admin.Order{Set: set, Force: force})
+			if err != nil {
+				return err
+			}
+			fmt.Println("forgot", args[0])
+			if outcome.Leftover != "" {
+				fmt.Fprintf(os.Stderr, "The target was not cleaned: %s\n", oneLine(outcome.Leftover))
+			}
+			return nil
+		}),
+	}
+	set.register(cmd)
+	cmd.Flags().BoolVar(&force, "force", false, "give up dead letters, and go on if the target cannot be cleaned")
+	return cmd
+}

@@ -1,0 +1,50 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/sinkhost/sinkhost/host/admin"
+	"github.com/sinkhost/sinkhost/host/journal"
+)
+
+// addressFile holds the admin address of the host that has the data folder.
+func addressFile(data string) string { return filepath.Join(journalDir(data), "admin-address") }
+
+func journalDir(data string) string { return filepath.Join(data, "journal") }
+
+// Visit calls use with the address of an admin API over the journal that the configuration names:
+// that of the host that is running on it, or else of one that serves no streams and lasts for the call.
+func Visit(ctx context.Context, config Config, use func(address string) error) error {
+	if _, err := os.Stat(journalDir(config.Data)); err != nil && config.State == "" {
+		return fmt.Errorf("%s holds no journal", config.Data)
+	}
+	h, closeHost, err := Open(ctx, config)
+	if errors.Is(err, journal.ErrLocked) {
+		if address, readErr := os.ReadFile(addressFile(config.Data)); readErr == nil {
+			return use(string(address))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	_ = os.Remove(addressFile(config.Data)) // left by a host that was killed
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return errors.Join(err, closeHost())
+	}
+	server := &http.Server{Handler: admin.Handler(h, func() bool { return false }, true), ReadHeaderTimeout: 10 * time.Second}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) })
+	err = use(listener.Addr().String())
+	_ = server.Shutdown(context.WithoutCancel(ctx)) // a request ends soon after its client has
+	serving.Wait()
+	return errors.Join(err, closeHost())
+}
