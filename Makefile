@@ -25,7 +25,7 @@ $(GEN_GRPC): PACKAGE := google.golang.org/grpc/cmd/protoc-gen-go-grpc
 
 WITH_POSTGRES := SINKHOST_PG_BIN=$$(scripts/postgres.sh) && export SINKHOST_PG_BIN &&
 
-.PHONY: build binary demo test test-short lint generate install dist clean
+.PHONY: build binary demo test test-short chaos lint generate install dist clean
 
 build: binary $(PLUGINS)
 
@@ -48,6 +48,11 @@ test:
 
 test-short:
 	$(GO) test -count=1 -short ./...
+
+KILLS ?= 1000
+SEED  ?= 1
+chaos:
+	$(WITH_POSTGRES) CI=true $(GO) test -count=1 -timeout 0 -v ./test/chaos -run TestRandomKills -kills $(KILLS) -seed $(SEED)
 
 lint: $(LINT)
 	$(LINT)/golangci-lint run --build-tags faults ./...
