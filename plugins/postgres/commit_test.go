@@ -218,6 +218,16 @@ func TestBadKeyAmongSeveralWritersIsRejectedOnce(t *testing.T) {
 	f.wantRejected("nonsense at", "rubbish at")
 }
 
+func TestKeysThatCannotBeComparedFailTheCommit(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, abi.Coordinated, "CREATE TABLE t (id int PRIMARY KEY)", schemaOf("id int32 key"))
+	f.write(0, ins(1))
+	f.write(1, del(1))
+	f.Exec("ALTER TABLE _sinkhost_staged ADD CONSTRAINT in_the_way CHECK (seq >= 0)")
+	wantError(t, f.checkpoint(), abi.BadData, "in_the_way")
+	f.want(stagedCount, "2")
+}
+
 func TestEpochLargerThanWhatACommitKeepsInMemory(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, abi.Coordinated, "CREATE TABLE t (id int PRIMARY KEY, v text)", schemaOf("id int32 key, v varchar"))

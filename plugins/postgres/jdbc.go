@@ -49,7 +49,7 @@ func (c *config) takeURL() error {
 func parseJDBC(text string) (*config, error) {
 	rest, ok := strings.CutPrefix(text, "jdbc:postgresql:")
 	if !ok {
-		return nil, errors.New("it must start with jdbc:postgresql:")
+		return nil, errors.New(`it must start with "jdbc:postgresql:"`)
 	}
 	u := &config{}
 	path, query, _ := strings.Cut(rest, "?")

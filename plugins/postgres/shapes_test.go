@@ -84,10 +84,12 @@ func TestTableShapes(t *testing.T) {
 
 func TestRowsOutsideAPartialIndexAreNotTheStreams(t *testing.T) {
 	inBothModes(t, `CREATE TABLE t (id int, v text, gone bool); CREATE UNIQUE INDEX ON t (id) WHERE gone IS NULL;
-		INSERT INTO t VALUES (1, 'history', true), (2, 'history', true)`, schemaOf("id int32 key, v varchar"), func(_ *testing.T, f *fixture) {
+		INSERT INTO t VALUES (1, 'history', true), (2, 'history', true)`, schemaOf("id int32 key, v varchar"), func(t *testing.T, f *fixture) {
 		f.send(ins(1, "a"), ins(2, "b"))
 		f.send(ins(1, "c"), del(2, "b"))
 		f.want("SELECT id, v FROM t", "1|history", "2|history", "1|c")
+		f.Exec("ALTER TABLE t ALTER gone SET DEFAULT false")
+		wantError(t, f.try(ins(3, "d")), abi.TargetMismatch, "outside the unique index")
 	})
 }
 
@@ -132,6 +134,18 @@ func TestAlteredTableIsNeverMisread(t *testing.T) {
 		f.want("TABLE t", "10|NULL|4")
 		f.Exec("ALTER TABLE t ALTER v TYPE timestamp USING NULL")
 		wantError(t, f.try(ins(5, 11)), abi.TargetMismatch, `"v"`, "timestamp")
+	})
+}
+
+func TestTypeThatWasMadeAgain(t *testing.T) {
+	const setup = "CREATE DOMAIN amount AS numeric(4,1); CREATE TYPE e AS ENUM ('a'); CREATE TABLE t (n amount, k e, PRIMARY KEY (n, k))"
+	inBothModes(t, setup, schemaOf("n decimal key, k varchar key"), func(_ *testing.T, f *fixture) {
+		for range 2 {
+			f.write(1, del("3", "a"))
+			f.send(ins("1", "a"), ins("2", "a"), ins("3", "a"))
+			f.want("SELECT n FROM t", "1.0", "2.0", "3.0")
+			f.Exec("DROP TABLE t; DROP TYPE e, amount; " + setup)
+		}
 	})
 }
 

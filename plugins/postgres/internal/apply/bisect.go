@@ -146,22 +146,25 @@ func (c *Changes) blame(tx *session.Tx, failure error) (string, error) {
 		return server.ColumnName, nil
 	case server.ConstraintName != "" && server.TableName != "":
 		return c.constrainedColumn(tx, server.SchemaName, server.TableName, server.ConstraintName)
+	case first.action == remove:
+		return c.probe(tx, c.plan.key, failure)
 	}
-	columns := c.plan.columns
-	if first.action == remove {
-		columns = c.plan.key
-	}
+	return c.probe(tx, c.plan.columns, failure)
+}
+
+// probe returns the column whose value in the first change fails in the same way when cast alone.
+func (c *Changes) probe(tx *session.Tx, columns []*column, failure error) (string, error) {
 	for _, col := range columns {
 		if !col.codec.Checked {
 			continue
 		}
 		alone := []*column{col}
-		probe := statement{"SELECT " + cast(col.value(), col.Declared) + " IS NULL FROM " + source(alone), alone}
-		err := tx.Try(func() error { return c.send(tx, probe, c.list[:1]) })
+		held := statement{"SELECT " + cast(col.value(), col.Declared) + " IS NULL FROM " + source(alone), alone}
+		err := tx.Try(func() error { return c.send(tx, held, c.list[:1]) })
 		if abi.KindOf(err) == abi.Retryable {
 			return "", err
 		}
-		if session.Code(err) == server.Code {
+		if err != nil && session.Code(err) == session.Code(failure) {
 			return col.Name, nil
 		}
 	}

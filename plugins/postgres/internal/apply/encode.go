@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/session"
 )
@@ -88,6 +89,27 @@ func (c *Changes) params(columns []*column, list []change) ([][]byte, error) {
 
 // send queues a statement for list, as many times as its size calls for.
 func (c *Changes) send(tx *session.Tx, s statement, list []change) error {
+	return c.sendFor(tx, s, list, nil)
+}
+
+// sendNew is send for a statement that may insert keyed rows. A row that its defaults put outside
+// the partial unique index could never be found again, and so would be doubled.
+func (c *Changes) sendNew(tx *session.Tx, s statement, list []change) error {
+	if !c.plan.watchesScope() {
+		return c.send(tx, s, list)
+	}
+	outside := false
+	if err := c.sendFor(tx, s, list, func(values [][]byte) { outside = outside || values[0][0] == 0 }); err != nil {
+		return err
+	}
+	if err := tx.Wait(); err != nil || !outside {
+		return err
+	}
+	return abi.Errorf(abi.TargetMismatch, "table %s: new rows fall outside the unique index on the key, which covers only %s; "+
+		"change the defaults of those columns, or add an index without a predicate", c.plan.name, c.plan.scope)
+}
+
+func (c *Changes) sendFor(tx *session.Tx, s statement, list []change, onRow func([][]byte)) error {
 	for s.text != "" && len(list) > 0 {
 		a := c.plan.arrays.begin(s.columns)
 		for ; len(list) > 0 && a.size < statementSize; list = list[1:] {
@@ -95,7 +117,7 @@ func (c *Changes) send(tx *session.Tx, s statement, list []change) error {
 				return err
 			}
 		}
-		tx.Queue(s.text, a.finish(), nil)
+		tx.Queue(s.text, a.finish(), onRow)
 		tx.Grew(a.rows)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -56,8 +57,12 @@ func (c *Changes) SendKeys(tx *session.Tx, tag func(row int, removes bool) int64
 		})
 	}
 	for rest := *c; ; rest.list = rest.list[1:] {
-		if failure, err := rest.advance(tx, try); failure == nil || err != nil {
+		failure, err := rest.advance(tx, try)
+		if failure == nil || err != nil {
 			return err
+		}
+		if column, err := rest.probe(tx, key, failure); column == "" {
+			return cmp.Or(err, failure)
 		}
 	}
 }

@@ -135,7 +135,7 @@ func (c *Changes) alike(a, b change) bool {
 // then uses plain statements, which any rule or trigger understands.
 func (c *Changes) upsert(tx *session.Tx, list []change) error {
 	if c.plan.onConflict {
-		return c.send(tx, c.plan.sql.upsert, list)
+		return c.sendNew(tx, c.plan.sql.upsert, list)
 	}
 	absent, err := c.absent(tx, list)
 	for start, end := 0, 0; err == nil && start < len(list); start = end {
@@ -143,7 +143,7 @@ func (c *Changes) upsert(tx *session.Tx, list []change) error {
 			end++
 		}
 		if absent[start] {
-			err = c.send(tx, c.plan.sql.insert, list[start:end])
+			err = c.sendNew(tx, c.plan.sql.insert, list[start:end])
 		} else {
 			err = c.send(tx, c.plan.sql.update, list[start:end])
 		}

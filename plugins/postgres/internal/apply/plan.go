@@ -144,6 +144,9 @@ func (p *Plan) chooseIndex() error {
 	return nil
 }
 
+// watchesScope reports whether inserts return if their rows lie within scope. A rule may forbid that.
+func (p *Plan) watchesScope() bool { return p.scope != "" && !p.table.Rules }
+
 func (p *Plan) isKey(numbers []int) bool {
 	return len(numbers) == len(p.key) && !slices.ContainsFunc(p.key, func(k *column) bool { return !slices.Contains(numbers, k.Number) })
 }

@@ -35,6 +35,11 @@ func (p *Plan) statements() statements {
 	if !p.keyed {
 		return s
 	}
+	returning := ""
+	if p.watchesScope() {
+		returning = " RETURNING (" + p.scope + ") IS TRUE"
+		s.insert.text += returning
+	}
 	numbered := "(SELECT row_number() OVER () AS \"$n\", * FROM " + source(p.key) + ") u"
 	s.update = p.update(p.columns)
 	s.remove = statement{fmt.Sprintf("DELETE FROM %s AS t USING %s WHERE %s", p.name, source(p.key), p.match()), p.key}
@@ -49,7 +54,7 @@ func (p *Plan) statements() statements {
 		if set := assignments(p.columns, func(c *column) string { return "EXCLUDED." + c.name() }); set != "" {
 			action = "UPDATE SET " + set
 		}
-		s.upsert = statement{fmt.Sprintf("%s ON CONFLICT (%s)%s DO %s", insert, names(p.key), scope, action), p.columns}
+		s.upsert = statement{fmt.Sprintf("%s ON CONFLICT (%s)%s DO %s%s", insert, names(p.key), scope, action, returning), p.columns}
 	}
 	return s
 }

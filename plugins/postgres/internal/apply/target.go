@@ -122,6 +122,10 @@ func (t *Target) Lock(tx *session.Tx) error {
 	case found == t.described:
 		return nil
 	}
+	// Cached plans may name a type that was dropped and made again.
+	if err := tx.Exec("DISCARD PLANS"); err != nil {
+		return err
+	}
 	table, err := found.Parse()
 	if err == nil {
 		t.described, t.table, t.plans = found, table, map[string]*Plan{}

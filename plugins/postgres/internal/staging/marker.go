@@ -54,7 +54,8 @@ func (a Area) move(tx *session.Tx, to marker) error {
 // An older one that is in a transaction gets a moment to finish. Then its session is ended, because
 // the server's idle timeout does not cover a client that was paused in the middle of a statement.
 func (a Area) Fence(tx *session.Tx, generation uint64) error {
-	for {
+	const rounds = 30
+	for round := 1; ; round++ {
 		err := tx.Try(func() error {
 			tx.Queue("SET LOCAL lock_timeout = '1s'", nil, nil)
 			_, err := a.claim(tx, generation)
@@ -65,6 +66,9 @@ func (a Area) Fence(tx *session.Tx, generation uint64) error {
 		})
 		if session.Code(err) != "55P03" {
 			return err
+		}
+		if round == rounds {
+			return abi.Errorf(abi.Retryable, "another session keeps the marker of timeline %s in %s locked: %w", a.Timeline, a.commits(), err)
 		}
 		// One that waits for a standby to confirm its commit must be left to finish.
 		err = tx.Try(func() error {

@@ -67,6 +67,8 @@ func (p *publication) findEarly(tx *session.Tx, shares []*share) error {
 			}
 		}
 	}
+	// The planner cannot see how many keys the arrays hold, and a nested loop would be quadratic.
+	tx.Queue("SET LOCAL enable_nestloop = off", nil, nil)
 	tx.Queue(a.earlySQL(shares[0].plan),
 		[][]byte{[]byte(a.Timeline), ids},
 		func(values [][]byte) {
@@ -77,6 +79,7 @@ func (p *publication) findEarly(tx *session.Tx, shares []*share) error {
 			}
 			s.early[seq].Add(int(uint32(tag) >> 1))
 		})
+	tx.Queue("SET LOCAL enable_nestloop TO DEFAULT", nil, nil)
 	return tx.Wait()
 }
 
