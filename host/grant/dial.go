@@ -2,9 +2,11 @@ package grant
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
+	"sync"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/internal/transport"
@@ -16,13 +18,19 @@ func (g *Grants) Dial(ctx context.Context, address string, keepAlive *abi.KeepAl
 	if err != nil {
 		return nil, err
 	}
+	var first error
 	for _, to := range allowed {
-		var conn net.Conn
-		if conn, err = transport.Dial(ctx, to.String(), keepAlive); err == nil {
+		conn, err := transport.Dial(ctx, to.String(), keepAlive)
+		if err == nil {
 			return conn, nil
 		}
+		if first == nil {
+			if first = err; to.String() != address {
+				first = fmt.Errorf("%s: %w", address, err)
+			}
+		}
 	}
-	return nil, err
+	return nil, first
 }
 
 // addresses returns the granted ones among the addresses that HOST:PORT leads to now. Those very
@@ -44,7 +52,7 @@ func (g *Grants) addresses(ctx context.Context, address string) ([]netip.AddrPor
 	} else if !isName(name) {
 		return nil, abi.Errorf(abi.InvalidConfig, "%.300q is not a host name or an IP address", host)
 	} else if named || slices.ContainsFunc(g.rules, func(r netRule) bool { return r.hasPort(port) && r.name == "" }) {
-		if candidates, err = g.resolve(ctx, host); err != nil && (named || g.grantsAnyHost(port)) {
+		if candidates, err = g.resolve(ctx, host); err != nil && (named || g.grantsAnyHost(port) || g.reached.has(address)) {
 			return nil, abi.Errorf(abi.Retryable, "cannot connect to %s: %w", address, err)
 		}
 	}
@@ -58,6 +66,9 @@ func (g *Grants) addresses(ctx context.Context, address string) ([]netip.AddrPor
 	}
 	switch {
 	case len(allowed) > 0:
+		if name != "" {
+			g.reached.add(address)
+		}
 		return allowed, nil
 	case len(candidates) > 0 && name != "" && (named || g.grantsAnyHost(port)):
 		to := netip.AddrPortFrom(plain(candidates[0]), port)
@@ -73,8 +84,31 @@ func (g *Grants) grantsAnyHost(port uint16) bool {
 // isLocal errs towards true, which only narrows what a wildcard covers.
 func isLocal(addr netip.Addr) bool {
 	own, err := net.InterfaceAddrs()
-	return err != nil || addr.IsLoopback() || slices.ContainsFunc(own, func(a net.Addr) bool {
+	return err != nil || addr.IsLoopback() || addr.IsUnspecified() || slices.ContainsFunc(own, func(a net.Addr) bool {
 		prefix, err := netip.ParsePrefix(a.String())
 		return err == nil && plain(prefix.Addr()) == addr
 	})
+}
+
+// reached remembers the names that have led to a granted address. When such a name fails to resolve,
+// that is an outage, which heals, and not a denial, which does not.
+type reached struct {
+	mu    sync.Mutex
+	names map[string]bool
+}
+
+func (r *reached) add(address string) {
+	const limit = 1024
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.names == nil || len(r.names) == limit {
+		r.names = map[string]bool{}
+	}
+	r.names[address] = true
+}
+
+func (r *reached) has(address string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.names[address]
 }

@@ -27,11 +27,31 @@ func spellings(dirs []string) ([]string, error) {
 			return nil, fmt.Errorf("%s is not a folder", abs)
 		}
 		all = append(all, abs)
-		if resolved, err := filepath.EvalSymlinks(abs); err == nil && resolved != abs {
+		if resolved := realPath(abs); resolved != abs {
 			all = append(all, resolved)
 		}
 	}
 	return all, nil
+}
+
+// realPath resolves the symbolic links of an absolute path, whose end need not exist.
+func realPath(path string) string {
+	const maxLinks = 40
+	resolved, links := "/", 0
+	for rest := strings.Split(path, "/"); len(rest) > 0; {
+		next := filepath.Join(resolved, rest[0])
+		rest = rest[1:]
+		target, err := os.Readlink(next)
+		if err != nil || links == maxLinks {
+			resolved = next
+			continue
+		}
+		if links++; filepath.IsAbs(target) {
+			resolved = "/"
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return resolved
 }
 
 func within(path, dir string) bool {
@@ -39,8 +59,9 @@ func within(path, dir string) bool {
 	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
-// grantFor returns the innermost granted folder that holds a clean absolute path.
-func (g *Grants) grantFor(path string) (string, error) {
+// grantFor returns the innermost granted folder that holds a clean absolute path. A denial
+// proposes to grant the folder wanted.
+func (g *Grants) grantFor(path, wanted string) (string, error) {
 	granted := ""
 	for _, dir := range g.dirs {
 		if within(path, dir) && len(dir) > len(granted) {
@@ -48,14 +69,29 @@ func (g *Grants) grantFor(path string) (string, error) {
 		}
 	}
 	if granted == "" {
-		return "", abi.Errorf(abi.Denied, "%s is not in a granted folder; allow it with --allow-dir %s", path, path)
+		return "", abi.Errorf(abi.Denied, "%s is not in a granted folder; allow it with --allow-dir %s", path, wanted)
 	}
-	for _, own := range g.ownDirs {
-		if within(path, own) {
-			return "", abi.Errorf(abi.Denied, "%s is in %s, which is sinkhost's own and cannot be granted", path, own)
+	for _, spelling := range g.ownSpellings(path) {
+		for _, own := range g.ownDirs {
+			if within(spelling, own) {
+				return "", abi.Errorf(abi.Denied, "%s is in %s, which is sinkhost's own and cannot be granted", path, own)
+			}
 		}
 	}
 	return granted, nil
+}
+
+// ownSpellings returns the forms in which path is compared with sinkhost's own folders. Links are
+// resolved only if a grant overlaps one of those, since otherwise no link can lead there.
+func (g *Grants) ownSpellings(path string) []string {
+	for _, dir := range g.dirs {
+		for _, own := range g.ownDirs {
+			if within(own, dir) || within(dir, own) {
+				return []string{path, realPath(path)}
+			}
+		}
+	}
+	return []string{path}
 }
 
 // Folders opens the granted folders for one user, which is not safe for concurrent use. A folder
@@ -72,7 +108,17 @@ func (g *Grants) Folders() *Folders { return &Folders{grants: g, roots: map[stri
 // refuses symbolic links that lead out of it. A granted folder that is missing is created.
 func (f *Folders) Locate(path string) (root *os.Root, name string, err error) {
 	path = filepath.Clean(path)
-	dir, err := f.grants.grantFor(path)
+	return f.locate(path, path)
+}
+
+// LocateFile is Locate for a file, whose denial proposes the folder that holds it.
+func (f *Folders) LocateFile(path string) (root *os.Root, name string, err error) {
+	path = filepath.Clean(path)
+	return f.locate(path, filepath.Dir(path))
+}
+
+func (f *Folders) locate(path, wanted string) (root *os.Root, name string, err error) {
+	dir, err := f.grants.grantFor(path, wanted)
 	if err != nil {
 		return nil, "", err
 	}
@@ -110,9 +156,11 @@ func makeDurably(dir string) error {
 
 // CheckMovable refuses a path whose renaming would carry one of sinkhost's own folders with it.
 func (f *Folders) CheckMovable(path string) error {
-	for _, own := range f.grants.ownDirs {
-		if within(own, filepath.Clean(path)) {
-			return abi.Errorf(abi.Denied, "%s holds %s, which is sinkhost's own", path, own)
+	for _, spelling := range f.grants.ownSpellings(filepath.Clean(path)) {
+		for _, own := range f.grants.ownDirs {
+			if within(own, spelling) {
+				return abi.Errorf(abi.Denied, "%s holds %s, which is sinkhost's own", path, own)
+			}
 		}
 	}
 	return nil
@@ -146,10 +194,7 @@ func (f *Folders) CheckFolder(path string) error {
 // ReadFile reads a small file in a granted folder.
 func (f *Folders) ReadFile(path string) ([]byte, error) {
 	const limit = 1 << 20
-	if _, err := f.grants.grantFor(path); err != nil {
-		return nil, abi.Errorf(abi.Denied, "%s is not in a granted folder; allow it with --allow-dir %s", path, filepath.Dir(path))
-	}
-	root, name, err := f.Locate(path)
+	root, name, err := f.LocateFile(path)
 	if err != nil {
 		return nil, err
 	}

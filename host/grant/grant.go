@@ -31,6 +31,7 @@ type Grants struct {
 	ownPorts []uint16
 	ownDirs  []string
 	resolve  func(ctx context.Context, name string) ([]netip.Addr, error)
+	reached  reached
 }
 
 // New checks the configuration.

@@ -77,6 +77,9 @@ func (r netRule) hasName(name string) bool {
 	return r.name != "" && (r.name == name || r.name[0] == '.' && strings.HasSuffix(name, r.name))
 }
 
+// sharedRange is private in effect: carriers, VPNs and some clouds' own services use it.
+var sharedRange = netip.MustParsePrefix("100.64.0.0/10")
+
 // covers reports whether the rule allows the address that name led to. Whoever controls a name
 // controls its addresses, so a name never reaches into this machine, and a wildcard name reaches
 // public addresses only.
@@ -93,6 +96,6 @@ func (r netRule) covers(name string, to netip.AddrPort, ownPort bool) bool {
 	case r.name == "":
 		return r.prefix.Contains(addr)
 	default:
-		return r.hasName(name) && !addr.IsLoopback() && (r.name == name || !addr.IsPrivate())
+		return r.hasName(name) && !addr.IsLoopback() && (r.name == name || !addr.IsPrivate() && !sharedRange.Contains(addr))
 	}
 }
