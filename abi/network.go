@@ -49,4 +49,6 @@ type Connection struct {
 	Remote string `json:"remote"`
 	// Protocol is what ALPN agreed on.
 	Protocol string `json:"protocol,omitempty"`
+	// Closed says that the peer has ended its side, whether or not the guest has read up to there.
+	Closed bool `json:"closed,omitempty"`
 }

@@ -1,6 +1,8 @@
 package sdk
 
 import (
+	"errors"
+	"fmt"
 	"io"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -11,7 +13,8 @@ import (
 // Encoder writes rows as JSON lines or CSV. The host does the work, at native speed, and writes
 // straight to the destination if that is an *os.File.
 type Encoder struct {
-	impl encoder
+	impl   encoder
+	closed bool
 }
 
 // NewEncoder returns an encoder that writes rows of the schema to w. If maxBytes is above 0, it
@@ -27,6 +30,12 @@ func NewEncoder(w io.Writer, schema *batch.Schema, options encode.Options, maxBy
 // Encode writes the rows from..to and returns how many it took, which is fewer only at maxBytes.
 // When it returns, w has received them whole.
 func (e *Encoder) Encode(rows *batch.Batch, from, to int) (int, error) {
+	if e.closed {
+		return 0, errors.New("the encoder is closed")
+	}
+	if from < 0 || from > to || to > rows.Len() {
+		return 0, fmt.Errorf("rows %d to %d are outside the batch of %d", from, to, rows.Len())
+	}
 	return e.impl.encode(rows, from, to)
 }
 
@@ -34,4 +43,10 @@ func (e *Encoder) Encode(rows *batch.Batch, from, to int) (int, error) {
 func (e *Encoder) Size() int64 { return e.impl.size() }
 
 // Close ends the output and frees the encoder. It does not close w.
-func (e *Encoder) Close() error { return e.impl.close() }
+func (e *Encoder) Close() error {
+	if e.closed {
+		return nil
+	}
+	e.closed = true
+	return e.impl.close()
+}

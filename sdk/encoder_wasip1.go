@@ -14,7 +14,6 @@ type encoder struct {
 	direct  bool // the host writes to w itself
 	piece   []byte
 	written int64
-	closed  bool
 }
 
 func (e *encoder) open(w io.Writer, request abi.Encoder) (err error) {
@@ -27,9 +26,6 @@ func (e *encoder) open(w io.Writer, request abi.Encoder) (err error) {
 }
 
 func (e *encoder) encode(rows *batch.Batch, from, to int) (int, error) {
-	if e.closed {
-		return 0, os.ErrClosed
-	}
 	if rows != instance.rows && to-from < rows.Len() {
 		// Laying out a whole built batch for each short run of its rows would be quadratic.
 		run := batch.NewBuilder(rows.Schema())
@@ -69,10 +65,6 @@ func (e *encoder) fetch(pending int64) error {
 func (e *encoder) size() int64 { return e.written }
 
 func (e *encoder) close() error {
-	if e.closed {
-		return nil
-	}
-	e.closed = true
 	_, err := call(func() int32 { return hostEncoderClose(e.handle) })
 	return err
 }

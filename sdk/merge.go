@@ -5,6 +5,9 @@ import "github.com/sinkhost/sinkhost/abi/batch"
 // Merger reduces changes to the last one for each key. Applying its deletes and upserts, in any
 // order, ends in the same state as applying the changes one by one. It copies the rows, so it can
 // hold a whole epoch; a connector that must bound its memory applies and resets it more often.
+//
+// A later change replaces an earlier one whole. So before adding a row with a value that is
+// batch.Column.IsUnchanged, apply what the Merger holds and reset it.
 type Merger struct {
 	rows, spare *batch.Builder
 	last        map[string]int

@@ -37,3 +37,6 @@ func (c *conn) startTLS(ctx context.Context, options abi.TLS) error {
 	}
 	return err
 }
+
+// CloseWrite ends the sending side, as it does in the sandbox.
+func (c *conn) CloseWrite() error { return c.Conn.(interface{ CloseWrite() error }).CloseWrite() }

@@ -99,6 +99,14 @@ func (c *conn) explain(err error) error {
 	return err
 }
 
+// PeerClosed reports whether the peer has ended the connection. A goroutine that waits to read learns
+// that only once it runs, which is never between calls.
+func (c *conn) PeerClosed() bool {
+	result, err := callForResult(func() int32 { return hostNetStatus(c.fd) })
+	var connection abi.Connection
+	return err != nil || json.Unmarshal(result, &connection) == nil && connection.Closed
+}
+
 func (c *conn) RemoteAddr() net.Addr { return c.remote }
 
 func (c *conn) LocalAddr() net.Addr { return &net.TCPAddr{} }

@@ -40,8 +40,14 @@ func (s *Sink) Decode(config any) error {
 		if err != nil || !target.CanSet() {
 			return fmt.Errorf("field %s cannot receive property %q: it must be exported", field.Name, name)
 		}
-		if prefix, ok := strings.CutSuffix(name, "*"); ok && field.Type == reflect.TypeFor[map[string]string]() {
-			target.Set(reflect.ValueOf(s.withPrefix(prefix)))
+		if prefix, ok := strings.CutSuffix(name, "*"); ok {
+			found := reflect.ValueOf(s.withPrefix(prefix))
+			if field.Type.Kind() != reflect.Map || !found.CanConvert(field.Type) {
+				return fmt.Errorf("field %s cannot receive the properties %q: it must be a map[string]string", field.Name, name)
+			}
+			if found.Len() > 0 || target.IsNil() {
+				target.Set(found.Convert(field.Type))
+			}
 		} else if text, ok := s.Properties[name]; ok {
 			if err := setField(target, text); err != nil {
 				return abi.Errorf(abi.InvalidConfig, "property %q: %w", name, err)

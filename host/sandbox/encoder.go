@@ -13,26 +13,66 @@ import (
 
 const maxEncoders = 1024
 
+// schemaWeight is about how many bytes an encoder takes for each byte of its request.
+const schemaWeight = 8
+
 // encoder is what a handle from encoder_open stands for.
 type encoder struct {
 	owner  *Instance
 	stream *rowstream.Stream
 	rows   *batch.Batch
-	// unread is the output of an encoder without a file.
-	unread bytes.Buffer
+	file   io.Writer
+	// unread is the output of an encoder without a file, and taken how much of its first piece the
+	// guest has read.
+	unread [][]byte
+	taken  int
+	held   int64
 }
 
-// Write holds output until the guest reads it. All of an instance's encoders together may hold as
-// much as its own memory may.
+// hold accounts for host memory. All of an instance's encoders together may hold as much as its own
+// memory may.
+func (e *encoder) hold(size int64) error {
+	if limit := e.owner.config.Limits.Memory; e.owner.encoderBytes+size > limit {
+		return abi.Errorf(abi.Exhausted, "the connector's encoders and their unread output take more than the limit of %d MiB (--max-memory)", limit>>20)
+	}
+	e.held += size
+	e.owner.encoderBytes += size
+	return nil
+}
+
+func (e *encoder) release(size int64) {
+	e.held -= size
+	e.owner.encoderBytes -= size
+}
+
+// Write takes the stream's output. A small batch can make a great deal of it, so this is also where
+// a stopped instance leaves encoder_write.
 func (e *encoder) Write(p []byte) (int, error) {
-	held := len(p)
-	for _, other := range e.owner.encoders {
-		held += other.unread.Len()
+	e.owner.watchdog.unwindIfStopped()
+	if e.file != nil {
+		return e.file.Write(p)
 	}
-	if limit := e.owner.config.Limits.Memory; int64(held) > limit {
-		return 0, abi.Errorf(abi.Exhausted, "the connector's encoders hold more unread output than the limit of %d MiB (--max-memory)", limit>>20)
+	if err := e.hold(int64(len(p))); err != nil {
+		return 0, err
 	}
-	return e.unread.Write(p)
+	if last := len(e.unread) - 1; last >= 0 && len(e.unread[last]) < 4<<10 { // or tiny pieces would outweigh their bytes
+		e.unread[last] = append(e.unread[last], p...)
+	} else {
+		e.unread = append(e.unread, bytes.Clone(p))
+	}
+	return len(p), nil
+}
+
+func (e *encoder) read(p []byte) (n int) {
+	for n < len(p) && len(e.unread) > 0 {
+		copied := copy(p[n:], e.unread[0][e.taken:])
+		n += copied
+		if e.taken += copied; e.taken == len(e.unread[0]) {
+			e.release(int64(e.taken))
+			e.unread[0], e.unread, e.taken = nil, e.unread[1:], 0
+		}
+	}
+	return n
 }
 
 func (i *Instance) encoderOpen(m engine.Memory, a []uint64) (int64, error) {
@@ -48,13 +88,15 @@ func (i *Instance) encoderOpen(m engine.Memory, a []uint64) (int64, error) {
 		return 0, err
 	}
 	e := &encoder{owner: i, rows: batch.New(&request.Schema)}
-	var w io.Writer = e
 	if request.FD != 0 {
-		if w, err = i.system.FileWriter(request.FD); err != nil {
+		if e.file, err = i.system.FileWriter(request.FD); err != nil {
 			return 0, err
 		}
 	}
-	if e.stream, err = rowstream.New(w, &request); err != nil {
+	if e.stream, err = rowstream.New(e, &request); err != nil {
+		return 0, err
+	}
+	if err := e.hold(schemaWeight * int64(a[1])); err != nil {
 		return 0, err
 	}
 	handle := int32(1)
@@ -110,15 +152,15 @@ func (i *Instance) encoderRead(m engine.Memory, a []uint64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	n, _ := e.unread.Read(m.Bytes(a[1], a[2]))
-	if e.unread.Len() == 0 && e.unread.Cap() > 1<<20 {
-		e.unread = bytes.Buffer{}
-	}
-	return int64(n), nil
+	return int64(e.read(m.Bytes(a[1], a[2]))), nil
 }
 
 func (i *Instance) encoderClose(_ engine.Memory, a []uint64) (int64, error) {
-	_, err := i.encoder(a[0])
+	e, err := i.encoder(a[0])
+	if err != nil {
+		return 0, err
+	}
+	e.release(e.held)
 	delete(i.encoders, int32(a[0]))
-	return 0, err
+	return 0, nil
 }

@@ -65,8 +65,7 @@ func (i *Instance) BeginEpoch(ctx context.Context, epoch abi.Epoch) error {
 // Write runs sink_write, and returns whether the connector reports every row so far durable. Rows
 // that it rejects go to the badrow.Handler of ctx, numbered from 1 within this batch.
 func (i *Instance) Write(ctx context.Context, rows *batch.Batch) (durable bool, err error) {
-	i.turn.Lock()
-	defer i.turn.Unlock()
+	defer i.takeTurn(ctx)()
 	status, err := i.invoke(ctx, abi.ExportWrite, rows.Size(), func(buffer []byte) { rows.AppendTo(buffer[:0]) })
 	return status == abi.StatusDurable, err
 }

@@ -120,17 +120,17 @@ func (i *Instance) log(m engine.Memory, a []uint64) (int64, error) {
 		return 0, nil
 	}
 	var fields map[string]string
-	if len(text) > maxLine || json.Unmarshal(text, &fields) != nil {
+	if len(text) > maxHeld || json.Unmarshal(text, &fields) != nil {
 		fields = map[string]string{"msg": clip(string(text[:min(len(text), maxLine+1)]))}
 	}
 	var attrs []any
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if key != "msg" {
-			attrs = append(attrs, key, fields[key])
+			attrs = append(attrs, clip(key), clip(fields[key]))
 		}
 	}
 	// The group keeps a guest from passing its fields off as the host's.
-	i.config.Log.Log(i.current.ctx, level, fields["msg"], "from", "connector", slog.Group("fields", attrs...))
+	i.config.Log.Log(i.current.ctx, level, clip(fields["msg"]), "from", "connector", slog.Group("fields", attrs...))
 	return 0, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,7 +18,7 @@ import (
 	"github.com/sinkhost/sinkhost/host/sandbox/wasi"
 )
 
-// Limits bounds one instance.
+// Limits bounds one instance. Each must be above 0.
 type Limits struct {
 	// Memory caps the guest's memory, in bytes.
 	Memory int64
@@ -58,8 +59,10 @@ type Instance struct {
 	watchdog       *watchdog
 	stdout, stderr output
 	encoders       map[int32]*encoder
-	schema         *batch.Schema
-	opened         bool
+	// encoderBytes is what the encoders hold of the host's memory.
+	encoderBytes int64
+	schema       *batch.Schema
+	opened       bool
 	// broken is why the guest can no longer be called.
 	broken error
 
@@ -88,6 +91,7 @@ func (m *Module) Start(ctx context.Context, config Config) (*Instance, error) {
 	i.stdout = output{log: config.Log.With("from", "stdout"), level: slog.LevelInfo}
 	i.stderr = output{log: config.Log.With("from", "stderr"), level: slog.LevelWarn}
 	i.system = wasi.New(config.Grants, i.watchdog, &i.stdout, &i.stderr)
+	defer i.windDownWith(ctx)()
 	err := i.guarded(ctx, "start-up", func(running context.Context) (err error) {
 		if i.guest, err = m.compiled.Instantiate(running, importer{i}, config.Limits.Memory); err != nil {
 			return err
@@ -132,7 +136,6 @@ func (i *Instance) guarded(ctx context.Context, what string, run func(running co
 	}
 	i.current = call{ctx: ctx}
 	_ = i.system.TakeDenial()
-	defer i.windDownWith(ctx)()
 	i.watchdog.begin()
 	err := run(i.watchdog.ctx)
 	i.watchdog.end()
@@ -144,6 +147,17 @@ func (i *Instance) guarded(ctx context.Context, what string, run func(running co
 	i.stderr.flush()
 	i.broken = context.Cause(i.watchdog.ctx) // stopped just as it returned; this call's answer stands
 	return nil
+}
+
+// takeTurn waits for a sink_idle in progress, which the end of ctx winds down like the caller's own
+// call. Call the result when done with the guest.
+func (i *Instance) takeTurn(ctx context.Context) (release func()) {
+	returned := i.windDownWith(ctx)
+	i.turn.Lock()
+	return func() {
+		returned()
+		i.turn.Unlock()
+	}
 }
 
 // windDownWith ends the call in steps once ctx ends. Call the result when the call has returned.
@@ -175,10 +189,11 @@ func (i *Instance) windDownWith(ctx context.Context) (returned func()) {
 
 // explain says why guest code ended without returning.
 func (i *Instance) explain(what string, trap error) error {
-	report := i.stderr.take()
 	if cause := context.Cause(i.watchdog.ctx); cause != nil {
+		i.stderr.flush()
 		return fmt.Errorf("in %s, %w", what, cause)
 	}
+	report := i.stderr.take()
 	message := crashLine(report)
 	if strings.HasPrefix(message, "fatal error: out of memory") || strings.Contains(report, "memory allocation of") {
 		return abi.Errorf(abi.Exhausted, "in %s, the connector ran out of memory at the limit of %d MiB (--max-memory)", what, i.config.Limits.Memory>>20)
@@ -223,6 +238,10 @@ func (i *Instance) invoke(ctx context.Context, export string, size int, fill fun
 	return status, nil
 }
 
+var errorKinds = []abi.ErrorKind{
+	abi.InvalidConfig, abi.TargetMismatch, abi.BadData, abi.Denied, abi.Exhausted, abi.Retryable, abi.OutcomeUnknown, abi.Fenced,
+}
+
 func (i *Instance) failure(export string) error {
 	var failure abi.Error
 	if err := json.Unmarshal(i.current.reply, &failure); err != nil || failure.Message == "" {
@@ -230,6 +249,9 @@ func (i *Instance) failure(export string) error {
 	}
 	if denial := i.system.TakeDenial(); denial != nil && failure.Kind == abi.Denied && !strings.Contains(failure.Message, "--allow-") {
 		return denial
+	}
+	if !slices.Contains(errorKinds, failure.Kind) {
+		failure.Kind = abi.Fatal
 	}
 	failure.Message = clip(failure.Message)
 	return &failure
@@ -244,8 +266,7 @@ func (i *Instance) call(ctx context.Context, export string, input, reply any) er
 			return err
 		}
 	}
-	i.turn.Lock()
-	defer i.turn.Unlock()
+	defer i.takeTurn(ctx)()
 	if _, err := i.invoke(ctx, export, len(text), func(buffer []byte) { copy(buffer, text) }); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (i *Instance) rejectRow(m engine.Memory, a []uint64) (int64, error) {
 		return 0, err
 	}
 	row := badrow.Row{Row: rows.Row(index), Column: clip(rejection.Column), Reason: clip(rejection.Reason)}
-	if a[0] == uint64(i.current.batchAt) {
+	if a[0] != 0 && a[0] == uint64(i.current.batchAt) {
 		row.Number = int64(index) + 1
 	}
 	var err error

@@ -63,6 +63,10 @@ func (w *watchdog) Wait(block func(interrupted <-chan struct{})) {
 	w.waited += time.Since(w.waitingSince)
 	w.waitingSince = time.Time{}
 	w.mu.Unlock()
+	w.unwindIfStopped()
+}
+
+func (w *watchdog) unwindIfStopped() {
 	if w.ctx.Err() != nil {
 		panic(stopped{})
 	}

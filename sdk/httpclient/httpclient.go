@@ -3,7 +3,10 @@
 package httpclient
 
 import (
+	"context"
+	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -16,13 +19,68 @@ import (
 // The client follows no redirect and returns the 3xx response instead: net/http would repeat a POST
 // as a GET without its body, and the 200 that comes back would look like a delivery.
 func New(tls abi.TLS) *http.Client {
+	t := &transport{open: map[*conn]bool{}}
+	t.Transport = &http.Transport{
+		DialContext:         t.dialWith(sdk.Dialer{}),
+		DialTLSContext:      t.dialWith(sdk.Dialer{TLS: &tls}),
+		MaxIdleConnsPerHost: 16,
+		IdleConnTimeout:     90 * time.Second,
+	}
 	return &http.Client{
-		Transport: &http.Transport{
-			DialContext:         sdk.Dialer{}.DialContext,
-			DialTLSContext:      sdk.Dialer{TLS: &tls}.DialContext,
-			MaxIdleConnsPerHost: 16,
-			IdleConnTimeout:     90 * time.Second,
-		},
+		Transport:     t,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
+}
+
+// transport drops the connections that a server closed between calls. net/http's own watch over
+// them does not run then, so it would send the next request into one and fail.
+type transport struct {
+	*http.Transport
+	mu   sync.Mutex
+	open map[*conn]bool
+}
+
+func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	t.mu.Lock()
+	stale := false
+	for c := range t.open {
+		stale = stale || c.PeerClosed()
+	}
+	t.mu.Unlock()
+	if stale {
+		t.CloseIdleConnections()
+	}
+	return t.Transport.RoundTrip(request)
+}
+
+func (t *transport) dialWith(dialer sdk.Dialer) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		dialled, err := dialer.DialContext(ctx, network, address)
+		sandboxed, ok := dialled.(sandboxedConn)
+		if !ok {
+			return dialled, err
+		}
+		c := &conn{sandboxed, t}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.open[c] = true
+		return c, nil
+	}
+}
+
+type sandboxedConn interface {
+	net.Conn
+	PeerClosed() bool
+}
+
+type conn struct {
+	sandboxedConn
+	owner *transport
+}
+
+func (c *conn) Close() error {
+	c.owner.mu.Lock()
+	delete(c.owner.open, c)
+	c.owner.mu.Unlock()
+	return c.sandboxedConn.Close()
 }

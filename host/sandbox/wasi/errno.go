@@ -43,7 +43,7 @@ func (s *System) errno(err error) Errno {
 		return success
 	}
 	if abi.KindOf(err) == abi.Denied {
-		s.denial = err
+		s.denial, s.deniedPath = err, ""
 		return enotcapable
 	}
 	if system, ok := errors.AsType[syscall.Errno](err); ok && systemErrnos[system] != 0 {

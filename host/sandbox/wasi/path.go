@@ -3,8 +3,10 @@ package wasi
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
+	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/grant"
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
 )
@@ -30,7 +32,8 @@ type place struct {
 	name string // below root
 }
 
-func (s *System) locate(m engine.Memory, dirFD, at, size uint64) (place, Errno) {
+// locate takes inParent only so that a denial can propose the right folder to grant.
+func (s *System) locate(m engine.Memory, dirFD, at, size uint64, inParent bool) (place, Errno) {
 	dir, errno := lookup[*folder](s, dirFD, enotdir)
 	if errno != success {
 		return place{}, errno
@@ -39,13 +42,23 @@ func (s *System) locate(m engine.Memory, dirFD, at, size uint64) (place, Errno) 
 		return place{}, s.errno(syscall.ENAMETOOLONG)
 	}
 	p := place{path: filepath.Join(dir.path, string(m.Bytes(at, size)))}
+	find := s.folders.Locate
+	if inParent {
+		find = s.folders.LocateFile
+	}
 	var err error
-	p.root, p.name, err = s.folders.Locate(p.path)
-	return p, s.errno(err)
+	if p.root, p.name, err = find(p.path); abi.KindOf(err) != abi.Denied {
+		return p, s.errno(err)
+	}
+	// After a denial, mkdir -p and its like try each parent. The path that was wanted is the one to name.
+	if s.denial == nil || !strings.HasPrefix(s.deniedPath, strings.TrimSuffix(p.path, "/")+"/") {
+		s.denial, s.deniedPath = err, p.path
+	}
+	return p, enotcapable
 }
 
 func (s *System) pathOpen(m engine.Memory, a []uint64) Errno {
-	p, errno := s.locate(m, a[0], a[2], a[3])
+	p, errno := s.locate(m, a[0], a[2], a[3], a[4]&openFolder == 0)
 	if errno != success {
 		return errno
 	}
@@ -98,7 +111,7 @@ func openFlags(open, rights, flags uint64) int {
 }
 
 func (s *System) pathFilestatGet(m engine.Memory, a []uint64) Errno {
-	p, errno := s.locate(m, a[0], a[2], a[3])
+	p, errno := s.locate(m, a[0], a[2], a[3], false)
 	if errno != success {
 		return errno
 	}
@@ -114,7 +127,7 @@ func (s *System) pathFilestatGet(m engine.Memory, a []uint64) Errno {
 }
 
 func (s *System) pathCreateDirectory(m engine.Memory, a []uint64) Errno {
-	p, errno := s.locate(m, a[0], a[1], a[2])
+	p, errno := s.locate(m, a[0], a[1], a[2], false)
 	if errno != success {
 		return errno
 	}
@@ -126,7 +139,7 @@ func (s *System) pathUnlinkFile(m engine.Memory, a []uint64) Errno { return s.re
 func (s *System) pathRemoveDirectory(m engine.Memory, a []uint64) Errno { return s.remove(m, a, true) }
 
 func (s *System) remove(m engine.Memory, a []uint64, wantFolder bool) Errno {
-	p, errno := s.locate(m, a[0], a[1], a[2])
+	p, errno := s.locate(m, a[0], a[1], a[2], true)
 	if errno != success {
 		return errno
 	}
@@ -154,7 +167,7 @@ func (s *System) relink(m engine.Memory, fromArgs, toArgs []uint64, op func(*os.
 	var ends [2]place
 	for i, a := range [][]uint64{fromArgs, toArgs} {
 		var errno Errno
-		if ends[i], errno = s.locate(m, a[0], a[1], a[2]); errno != success {
+		if ends[i], errno = s.locate(m, a[0], a[1], a[2], true); errno != success {
 			return errno
 		}
 		if err := s.folders.CheckMovable(ends[i].path); err != nil {
@@ -165,7 +178,7 @@ func (s *System) relink(m engine.Memory, fromArgs, toArgs []uint64, op func(*os.
 	if from.root != to.root {
 		return exdev
 	}
-	// A link that is harmless where it is could point into sinkhost's own folders from elsewhere.
+	// A link could otherwise be moved to where a missing granted folder will be opened.
 	if info, err := from.root.Lstat(from.name); err == nil && info.Mode()&os.ModeSymlink != 0 {
 		return enotsup
 	}

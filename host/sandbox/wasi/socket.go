@@ -111,7 +111,12 @@ func (c *socket) status() (*abi.Connection, error) {
 	if c.readErr != nil && c.readErr != io.EOF { //nolint:errorlint // as in read
 		return nil, c.readErr
 	}
-	return c.peer, c.writeErr
+	if c.peer == nil || c.writeErr != nil {
+		return nil, c.writeErr
+	}
+	peer := *c.peer
+	peer.Closed = c.readErr != nil
+	return &peer, nil
 }
 
 func (c *socket) startTLS(options abi.TLS) (err error) {

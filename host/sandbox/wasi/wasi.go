@@ -34,6 +34,7 @@ type System struct {
 	network     network
 	started     time.Time
 	denial      error
+	deniedPath  string
 }
 
 // New returns a system with standard input, output and error, and the root folder, as descriptors

@@ -3,7 +3,11 @@
 package wasmtime
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,7 +57,7 @@ func New(imports []engine.Import, cacheDir string) (engine.Engine, error) {
 
 func (e *wasmtimeEngine) Compile(wasm []byte, digest string) (engine.Module, error) {
 	path := filepath.Join(e.cacheDir, digest+".wasmtime44")
-	if e.cacheDir != "" {
+	if e.cacheDir != "" && intact(path) {
 		// wasmtime refuses a file made by another version, configuration or processor.
 		if compiled, err := wasmtime.NewModuleDeserializeFile(e.engine, path); err == nil {
 			_ = os.Chtimes(path, time.Time{}, time.Now()) // pruning goes by last use
@@ -70,7 +74,25 @@ func (e *wasmtimeEngine) Compile(wasm []byte, digest string) (engine.Module, err
 	return &module{e, compiled}, nil
 }
 
-// store syncs before it renames, because the file is later run as machine code unchecked.
+// intact checks the checksum that ends a stored file. wasmtime has none, and would run damaged code.
+func intact(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	sum := crc32.NewIEEE()
+	if _, err := io.CopyN(sum, file, info.Size()-crc32.Size); err != nil {
+		return false
+	}
+	stored, err := io.ReadAll(file)
+	return err == nil && bytes.Equal(stored, sum.Sum(nil))
+}
+
 func store(compiled *wasmtime.Module, path string) error {
 	code, err := compiled.Serialize()
 	if err != nil {
@@ -81,7 +103,7 @@ func store(compiled *wasmtime.Module, path string) error {
 		return err
 	}
 	defer os.Remove(file.Name())
-	_, err = file.Write(code)
+	_, err = file.Write(binary.BigEndian.AppendUint32(code, crc32.ChecksumIEEE(code)))
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}

@@ -4,6 +4,9 @@ package wazero
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 
@@ -17,14 +20,17 @@ import (
 type hostKey struct{}
 
 type wazeroEngine struct {
-	runtime wazero.Runtime
-	cache   wazero.CompilationCache
+	runtime  wazero.Runtime
+	cache    wazero.CompilationCache
+	cacheDir string
+	// uncached compiles when the cache fails, which wazero reports like an invalid module.
+	uncached engine.Engine
 }
 
 // New returns the engine. Compiled code is kept in cacheDir unless that is empty.
 func New(imports []engine.Import, cacheDir string) (engine.Engine, error) {
 	ctx := context.Background()
-	e := &wazeroEngine{}
+	e := &wazeroEngine{cacheDir: cacheDir}
 	config := wazero.NewRuntimeConfig().WithCloseOnContextDone(true).WithDebugInfoEnabled(false)
 	if cacheDir != "" {
 		var err error
@@ -32,6 +38,9 @@ func New(imports []engine.Import, cacheDir string) (engine.Engine, error) {
 			return nil, err
 		}
 		config = config.WithCompilationCache(e.cache)
+		if e.uncached, err = New(imports, ""); err != nil {
+			return nil, err
+		}
 	}
 	e.runtime = wazero.NewRuntimeWithConfig(ctx, config)
 	builders := map[string]wazero.HostModuleBuilder{}
@@ -103,19 +112,37 @@ func signatureOf(f api.FunctionDefinition) engine.Signature {
 	return engine.Signature{Params: letters(f.ParamTypes()), Results: letters(f.ResultTypes())}
 }
 
-func (e *wazeroEngine) Compile(wasm []byte, _ string) (engine.Module, error) {
+func (e *wazeroEngine) Compile(wasm []byte, digest string) (engine.Module, error) {
 	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
 	compiled, err := e.runtime.CompileModule(ctx, wasm)
-	if err != nil {
+	switch {
+	case err == nil:
+		return &module{runtime: e.runtime, compiled: compiled}, nil
+	case e.uncached == nil:
 		return nil, err
 	}
-	return &module{runtime: e.runtime, compiled: compiled}, nil
+	m, err := e.uncached.Compile(wasm, digest)
+	if err == nil {
+		e.emptyCache()
+	}
+	return m, err
+}
+
+// emptyCache removes every file, since wazero does not say which one is damaged.
+func (e *wazeroEngine) emptyCache() {
+	names, _ := fs.Glob(os.DirFS(e.cacheDir), "wazero-*/*")
+	for _, name := range names {
+		if !strings.HasSuffix(name, ".tmp") { // another process is writing those
+			_ = os.Remove(filepath.Join(e.cacheDir, name))
+		}
+	}
 }
 
 func (e *wazeroEngine) Close() {
 	_ = e.runtime.Close(context.Background())
 	if e.cache != nil {
 		_ = e.cache.Close(context.Background())
+		e.uncached.Close()
 	}
 }
 

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/abi/encode"
+	"github.com/sinkhost/sinkhost/sdk"
+)
+
+// encode writes the rows to Path, or else to memory, up to Count bytes. The second half goes through
+// a batch of the guest's own making.
+func (p *probe) encode(rows *batch.Batch) error {
+	var options encode.Options
+	if err := json.Unmarshal([]byte(p.Options), &options); err != nil {
+		return err
+	}
+	var w io.Writer = &p.seen
+	if p.Path != "" {
+		file, err := os.Create(p.Path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		w = file
+	}
+	encoder, err := sdk.NewEncoder(w, rows.Schema(), options, int64(p.Count))
+	if err != nil {
+		return err
+	}
+	copied := batch.NewBuilder(rows.Schema())
+	copied.AppendRows(rows, 0, rows.Len())
+	first, err := encoder.Encode(rows, 0, rows.Len()/2)
+	if err != nil {
+		return errors.Join(err, encoder.Close())
+	}
+	second, err := encoder.Encode(copied.Batch(), rows.Len()/2, rows.Len())
+	note("encoded", []int64{int64(first + second), encoder.Size()})
+	return errors.Join(err, encoder.Close())
+}
+
+// encoders opens encoders of Count columns until that fails.
+func (p *probe) encoders(context.Context) (string, error) {
+	schema := &batch.Schema{}
+	for i := range p.Count {
+		schema.Columns = append(schema.Columns, batch.Col(p.Text+strconv.Itoa(i), batch.Int32))
+	}
+	for {
+		if _, err := sdk.NewEncoder(io.Discard, schema, encode.Options{}, 0); err != nil {
+			return "", err
+		}
+	}
+}
