@@ -40,7 +40,7 @@ func parseNetRule(text string) ([]netRule, error) {
 		return []netRule{{prefix: prefix.Masked(), port: port}}, nil
 	}
 	switch name := normalName(host); {
-	case name == "*":
+	case host == "*":
 		return ranges("0.0.0.0/0", "::/0"), nil
 	case name == "localhost":
 		return ranges("127.0.0.1/32", "::1/128"), nil
