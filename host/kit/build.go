@@ -13,8 +13,9 @@ import (
 	"github.com/sinkhost/sinkhost/internal/manifest"
 )
 
-// Build compiles the Go connector in dir and embeds its manifest. It writes the module to output, by
-// default NAME.wasm in dir, and returns that path. The compiler's messages go to messages.
+// Build compiles the Go connector in dir and embeds its manifest. It writes the module to output, or as
+// NAME.wasm into the folder output, by default dir, and returns that path. The compiler's messages go
+// to messages.
 func Build(ctx context.Context, dir, output string, messages io.Writer) (string, error) {
 	m, err := manifest.Load(filepath.Join(dir, manifest.FileName))
 	if errors.Is(err, os.ErrNotExist) {
@@ -26,6 +27,12 @@ func Build(ctx context.Context, dir, output string, messages io.Writer) (string,
 		output = filepath.Join(dir, m.Name+".wasm")
 	}
 	if output, err = filepath.Abs(output); err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(output); err == nil && info.IsDir() {
+		output = filepath.Join(output, m.Name+".wasm")
+	}
+	if err := os.MkdirAll(filepath.Dir(output), 0o777); err != nil {
 		return "", err
 	}
 	// The module appears by a rename, so that a host never reads half of it.

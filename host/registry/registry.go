@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -127,6 +128,9 @@ func (r *Registry) Find(name string, properties map[string]string) (*Plugin, err
 	return nil, fmt.Errorf("%w %.100q; this host has %s", ErrUnknown, name, strings.Join(slices.Sorted(maps.Keys(r.plugins)), ", "))
 }
 
+// schemePattern matches all that may be shown of a URL, whose rest may hold a password.
+var schemePattern = regexp.MustCompile(`^(?i:jdbc:)?[A-Za-z][A-Za-z0-9+.-]*:`)
+
 func unmatchedAlias(aliases []abi.Alias, properties map[string]string) error {
 	name, property := aliases[0].Name, aliases[0].Property
 	if properties[property] == "" {
@@ -136,10 +140,11 @@ func unmatchedAlias(aliases []abi.Alias, properties map[string]string) error {
 	for _, alias := range aliases {
 		prefixes = append(prefixes, alias.Prefix)
 	}
-	// Only the scheme is shown, since the rest of a URL may hold a password.
-	parts := strings.SplitAfterN(properties[property], ":", 3)
-	scheme, _, _ := strings.Cut(strings.Join(parts[:len(parts)-1], ""), "/")
-	return fmt.Errorf("%w: %s is served where %s starts with %s, not %.40q", ErrUnknown, name, property, strings.Join(prefixes, " or "), scheme)
+	err := fmt.Errorf("%w: %s is served where %s starts with %s", ErrUnknown, name, property, strings.Join(prefixes, " or "))
+	if scheme := schemePattern.FindString(properties[property]); scheme != "" {
+		return fmt.Errorf("%w, not %.40q", err, scheme)
+	}
+	return err
 }
 
 // Module returns the plugin's compiled code. Compiling cannot be interrupted, so it goes on after
@@ -169,7 +174,10 @@ func (r *Registry) Module(ctx context.Context, p *Plugin) (*sandbox.Module, erro
 // ends before a compilation does, which only an exiting process can afford.
 func (r *Registry) Close(ctx context.Context) {
 	for _, p := range r.plugins {
-		p.start.Do(func() { close(p.compiled) })
+		p.start.Do(func() {
+			p.err = abi.Errorf(abi.Retryable, "sinkhost is shutting down")
+			close(p.compiled)
+		})
 		select {
 		case <-p.compiled:
 		case <-ctx.Done():
@@ -179,5 +187,7 @@ func (r *Registry) Close(ctx context.Context) {
 			p.module.Close()
 		}
 	}
-	r.runtime.Close()
+	if r.runtime != nil {
+		r.runtime.Close()
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -39,9 +40,17 @@ func Load(path string) (*abi.Manifest, error) {
 }
 
 func parseYAML(text []byte) (*abi.Manifest, error) {
-	var root yaml.Node
-	if err := yaml.Unmarshal(text, &root); err != nil {
+	var root, second yaml.Node
+	documents := yaml.NewDecoder(bytes.NewReader(text))
+	if err := documents.Decode(&root); errors.Is(err, io.EOF) {
+		return nil, errors.New("the file is empty")
+	} else if err != nil {
 		return nil, err
+	}
+	if err := documents.Decode(&second); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	} else if err == nil && second.Content[0].Tag != "!!null" {
+		return nil, fmt.Errorf("line %d starts a second document", second.Line)
 	}
 	keepAsText(&root)
 	var tree map[string]any
@@ -103,6 +112,9 @@ func check(m *abi.Manifest) error {
 		if !namePattern.MatchString(alias.Name) {
 			return fmt.Errorf("alias %q is not a valid connector name", alias.Name)
 		}
+		if alias.Prefix != "" && alias.Property == "" {
+			return fmt.Errorf("alias %q has a prefix and names no property", alias.Name)
+		}
 	}
 	for _, size := range []string{m.Buffer.BatchSize, m.Buffer.MaxSize} {
 		if _, err := ParseSize(size); size != "" && err != nil {
@@ -123,6 +135,9 @@ func checkProperties(properties []abi.Property) error {
 		}
 		if !slices.Contains(propertyTypes, p.Type) {
 			return fmt.Errorf("property %q has the unknown type %q", p.Name, p.Type)
+		}
+		if strings.HasSuffix(p.Name, "*") && (p.Required || p.Default != "" || len(p.Aliases) > 0) {
+			return fmt.Errorf("property %q stands for many names, so it cannot be required or have a default or aliases", p.Name)
 		}
 		if p.Default != "" {
 			if _, err := normalize(p, p.Default); err != nil {

@@ -7,8 +7,9 @@ func Nearest(name string, known []string) string {
 	name = strings.ToLower(name[:min(len(name), 100)])
 	best, bestCost := "", 0
 	for _, candidate := range known {
-		cost := 2 * editDistance(name, candidate)
-		if strings.HasSuffix(candidate, "."+name) || strings.HasSuffix(name, "."+candidate) {
+		lower := strings.ToLower(candidate)
+		cost := 2 * editDistance(name, lower)
+		if strings.HasSuffix(lower, "."+name) || strings.HasSuffix(name, "."+lower) {
 			cost = min(cost, 3) // a forgotten prefix is likelier than two slips
 		}
 		if best == "" || cost < bestCost {

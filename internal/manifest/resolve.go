@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,7 +28,7 @@ func Resolve(declared []abi.Property, given map[string]string, files Files) (map
 		if !ok {
 			return nil, unknown(declared, name)
 		}
-		if given[name] == "" && (p.Required || p.Values != nil || p.Type != "" && p.Type != abi.StringProperty) {
+		if given[name] == "" && (p.Required || len(p.Values) > 0 || p.Type != "" && p.Type != abi.StringProperty) {
 			continue
 		}
 		value, err := resolveValue(p, given[name], files)
@@ -65,20 +66,24 @@ func propertyError(name string, err error) error {
 	return abi.Errorf(kind, "property %q: %w", name, err)
 }
 
-// find returns the declaration of name. One that matched by prefix comes back under that name.
+// find returns the declaration of name. One that matched by prefix, the longest if several do,
+// comes back under that name.
 func find(declared []abi.Property, name string) (abi.Property, bool) {
 	for _, p := range declared {
 		if p.Name == name || slices.Contains(p.Aliases, name) {
 			return p, true
 		}
 	}
+	var best abi.Property
 	for _, p := range declared {
-		if prefix, ok := strings.CutSuffix(p.Name, "*"); ok && len(name) > len(prefix) && strings.HasPrefix(name, prefix) {
-			p.Name = name
-			return p, true
+		prefix, ok := strings.CutSuffix(p.Name, "*")
+		if ok && len(name) > len(prefix) && strings.HasPrefix(name, prefix) && len(p.Name) > len(best.Name) {
+			best = p
 		}
 	}
-	return abi.Property{}, false
+	found := best.Name != ""
+	best.Name = name
+	return best, found
 }
 
 func unknown(declared []abi.Property, name string) error {
@@ -96,12 +101,15 @@ func resolveValue(p abi.Property, value string, files Files) (string, error) {
 	if p.Type != abi.FolderProperty && (p.Type != abi.PEMProperty || strings.Contains(value, "-----BEGIN")) {
 		return normalize(p, value)
 	}
-	if p.Type == abi.PEMProperty && (len(value) > 1024 || strings.Contains(value, "\n")) {
+	if p.Type == abi.PEMProperty && !couldBePath(value) {
 		return "", errors.New("the value is neither PEM text nor a path") // and may be a key, so is not shown
 	}
 	value = strings.TrimPrefix(value, "file://")
-	if strings.Contains(value, "://") || strings.ContainsRune(value, 0) {
-		return "", fmt.Errorf("%.200q is not a local path", value)
+	if scheme, _, isURL := strings.Cut(value, "://"); isURL { // the rest may hold a password
+		return "", fmt.Errorf("a URL that starts with %.40q is not a local path", scheme+"://")
+	}
+	if strings.ContainsRune(value, 0) {
+		return "", errors.New("a path cannot hold a zero byte")
 	}
 	path, err := filepath.Abs(value)
 	if err != nil {
@@ -115,6 +123,12 @@ func resolveValue(p abi.Property, value string, files Files) (string, error) {
 		err = fmt.Errorf("%s holds no PEM text", path)
 	}
 	return string(text), err
+}
+
+// couldBePath tells a path from a key that has lost its PEM lines or was encoded as base64 again.
+func couldBePath(value string) bool {
+	_, err := base64.StdEncoding.DecodeString(value)
+	return len(value) <= 1024 && !strings.Contains(value, "\n") && (err != nil || len(value) < 64 || value[0] == '/')
 }
 
 // IsSecret reports whether name, which may be an alias, is declared secret.

@@ -32,7 +32,7 @@ func normalize(p abi.Property, value string) (string, error) {
 
 func parse(p abi.Property, value string) (string, error) {
 	trimmed := strings.TrimSpace(value)
-	if p.Values != nil {
+	if len(p.Values) > 0 {
 		i := slices.IndexFunc(p.Values, func(v string) bool { return strings.EqualFold(v, trimmed) })
 		if i < 0 {
 			return "", errors.New("is not one of " + strings.Join(p.Values, ", "))
