@@ -17,6 +17,16 @@ type Encoder struct {
 	closed bool
 }
 
+// Encode writes one whole batch to w.
+func Encode(w io.Writer, rows *batch.Batch, options encode.Options) error {
+	e, err := NewEncoder(w, rows.Schema(), options, 0)
+	if err != nil {
+		return err
+	}
+	_, err = e.Encode(rows, 0, rows.Len())
+	return errors.Join(err, e.Close())
+}
+
 // NewEncoder returns an encoder that writes rows of the schema to w. If maxBytes is above 0, it
 // takes no more rows once its output has reached that size.
 func NewEncoder(w io.Writer, schema *batch.Schema, options encode.Options, maxBytes int64) (*Encoder, error) {

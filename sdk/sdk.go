@@ -90,5 +90,20 @@ func (NoCoordinator) NewCoordinator(context.Context, *Sink) (Coordinator, error)
 	return nil, abi.Errorf(abi.InvalidConfig, "this connector has no coordinator")
 }
 
+// Unbuffered completes a DurableWriter whose Write delivers its rows before it returns.
+type Unbuffered struct{}
+
+// BeginEpoch does nothing.
+func (Unbuffered) BeginEpoch(context.Context, abi.Epoch) error { return nil }
+
+// Barrier does nothing.
+func (Unbuffered) Barrier(context.Context, abi.Epoch) ([]byte, error) { return nil, nil }
+
+// Durable always holds.
+func (Unbuffered) Durable() bool { return true }
+
+// Close does nothing.
+func (Unbuffered) Close() error { return nil }
+
 // Register names the module's connector. Call it once, from init: a module's main never runs.
 func Register(factory Factory) { register(factory) }

@@ -32,6 +32,20 @@ func New(tls abi.TLS) *http.Client {
 	}
 }
 
+// Kind returns the kind of error that a status other than 2xx usually stands for.
+func Kind(status int) abi.ErrorKind {
+	switch status {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		return abi.Retryable
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		return abi.BadData
+	}
+	if status >= http.StatusInternalServerError {
+		return abi.OutcomeUnknown
+	}
+	return abi.TargetMismatch
+}
+
 // transport drops the connections that a server closed between calls. net/http's own watch over
 // them does not run then, so it would send the next request into one and fail.
 type transport struct {

@@ -38,8 +38,17 @@ func (h *Host) NewWriter(mode abi.CommitMode) (*Writer, error) {
 	return w, nil
 }
 
-// Write passes the rows on as one batch, after beginning the epoch if this is its first.
+// Write passes the rows on as one batch, after beginning the epoch if this is its first. It
+// does not sort rows into buckets.
 func (w *Writer) Write(epoch uint64, rows *batch.Batch) error {
+	if rows.Len() == 0 {
+		return nil
+	}
+	for row := range rows.Rows {
+		if w.host.Sink.Type == abi.AppendOnly && row.Op() != batch.Insert {
+			return abi.Errorf(abi.BadData, "row %d is a %s, and the sink is append-only", row.Index+1, row.Op())
+		}
+	}
 	if w.epoch.Stage == "" {
 		w.epoch.Number, w.epoch.Stage = epoch, randomid.New()
 		if err := w.inner.BeginEpoch(w.host.context(), w.epoch); err != nil {
