@@ -22,13 +22,15 @@ func (j *Journal) join(ctx context.Context) error {
 		j.renew(t)
 		return nil
 	})
-	if err != nil || !j.dialect.shared {
+	if err != nil {
 		return err
 	}
 	j.lock.sign(j.host)
-	leaseCtx, stop := context.WithCancel(context.Background())
-	j.stopLease = stop
-	j.leasing.Go(func() { j.keepLease(leaseCtx) })
+	if j.dialect.shared {
+		leaseCtx, stop := context.WithCancel(context.Background())
+		j.stopLease = stop
+		j.leasing.Go(func() { j.keepLease(leaseCtx) })
+	}
 	return nil
 }
 

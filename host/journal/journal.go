@@ -57,7 +57,7 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 	if config.Postgres != "" {
 		j.db, j.dialect, err = openPostgres(config.Postgres)
 	} else {
-		j.db, j.dialect, err = openSQLite(ctx, filepath.Join(config.Dir, "journal.db"))
+		j.db, j.dialect, err = openSQLite(ctx, filepath.Join(config.Dir, "journal.db"), lock.previous != "")
 	}
 	if err != nil {
 		lock.release()

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"net/url"
+	"os"
 
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
@@ -12,10 +13,14 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 )
 
-func openSQLite(ctx context.Context, path string) (*sql.DB, dialect, error) {
+func openSQLite(ctx context.Context, path string, used bool) (*sql.DB, dialect, error) {
 	d := dialect{
 		now:     `CAST(unixepoch('subsec') * 1000 AS INTEGER)`,
 		explain: func(err error) error { return explainSQLite(path, err) },
+	}
+	// SQLite would take an empty file for a new database. Ours is empty only during its first start.
+	if info, err := os.Stat(path); used && err == nil && info.Size() == 0 {
+		return nil, d, damaged(path, errors.New("the file is empty"))
 	}
 	options := url.Values{"_pragma": {
 		"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)", "journal_size_limit(8388608)",

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -36,15 +37,21 @@ func Start(binary string, env []string, args ...string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := p.cmd.Start(); err != nil {
-		return nil, err
-	}
-	serving := make(chan struct{})
+	started, serving := make(chan error), make(chan struct{})
 	go func() {
 		defer close(p.exited)
-		p.follow(stderr, serving)
-		p.err = p.cmd.Wait()
+		// The process dies with the thread that started it, so that thread is kept until it has ended.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := p.cmd.Start()
+		if started <- err; err == nil {
+			p.follow(stderr, serving)
+			p.err = p.cmd.Wait()
+		}
 	}()
+	if err := <-started; err != nil {
+		return nil, err
+	}
 	select {
 	case <-serving:
 		return p, nil
