@@ -168,3 +168,9 @@ func finish(reply any, err error) int32 {
 	}
 	return status
 }
+
+// Only the host calls the exports, which linters would otherwise take for unused.
+var _ = []any{
+	exportBuffer, exportValidate, exportOpen, exportBeginEpoch, exportWrite, exportBarrier,
+	exportCommit, exportAbort, exportSettle, exportIdle, exportDrop,
+}

@@ -97,7 +97,7 @@ func TestUnusualValueTypes(t *testing.T) {
 				if r.try(importing) == nil || r.try(exporting) == nil {
 					t.Errorf("the signature %v was accepted", f)
 				}
-				if err := r.try(extra); err != nil && strings.Contains("fvrx", letter) {
+				if err := r.try(extra); err != nil && letter != "a" && letter != "e" {
 					t.Errorf("an export of the module's own with the signature %v: %v", f, err)
 				}
 			}

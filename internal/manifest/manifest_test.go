@@ -48,7 +48,7 @@ func TestBadYAML(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                         "empty",
 		sample + "---\n" + sample:                  "second document",
-		sample + "nmae: x\n":                       `unknown field "nmae"`,
+		sample + "owner: x\n":                      `unknown field "owner"`,
 		sample + "name: x\n":                       "already defined",
 		with("abi: 1", "abi: 2"):                   "ABI version 1",
 		with("abi: 1", "abi: one"):                 "abi cannot be a string",

@@ -146,3 +146,5 @@ func (p *probe) Durable() bool { return true }
 func (p *probe) Changelog() bool { return true }
 
 func (p *probe) BucketBy() []int { return []int{0} }
+
+var _ sdk.Settler = (*probe)(nil)
