@@ -91,6 +91,7 @@ func BenchmarkUpsert(b *testing.B) {
 	b.Run("local", func(b *testing.B) { benchmark(b, abi.Local, true, 1, benchRows) })
 	b.Run("coordinated", func(b *testing.B) { benchmark(b, abi.Coordinated, true, 1, benchRows) })
 	b.Run("coordinated, four writers", func(b *testing.B) { benchmark(b, abi.Coordinated, true, 4, benchRows) })
+	b.Run("coordinated, four writers, long epoch", func(b *testing.B) { benchmark(b, abi.Coordinated, true, 4, 10*benchRows) })
 	b.Run("one row", func(b *testing.B) { benchmark(b, abi.Local, true, 1, 1) })
 }
 

@@ -104,6 +104,24 @@ func (f *fixture) directCoordinator(generation uint64) (sdk.Coordinator, error) 
 	return c, err
 }
 
+func TestOnlyLocalRowsAreReportedDurable(t *testing.T) {
+	f := keylessFixture(t)
+	w, err := factory{}.NewWriter(t.Context(), &sdk.Sink{Sink: f.host.Sink})
+	f.must(err)
+	defer w.Close()
+	for i, mode := range []abi.CommitMode{abi.Local, abi.Coordinated, abi.Local} {
+		epoch := abi.Epoch{Stage: strings.Repeat("a", i+1), Mode: mode}
+		f.must(w.BeginEpoch(t.Context(), epoch))
+		f.must(w.Write(t.Context(), f.batch(ins(i))))
+		if durable := w.(sdk.DurableWriter).Durable(); durable != (mode == abi.Local) {
+			t.Errorf("durable = %t in %s mode", durable, mode)
+		}
+		_, err := w.Barrier(t.Context(), epoch)
+		f.must(err)
+	}
+	f.want("TABLE t", "0", "2")
+}
+
 func TestNewerCoordinatorFencesTheOlder(t *testing.T) {
 	f := keylessFixture(t)
 	older := f.coord()
