@@ -25,7 +25,7 @@ $(GEN_GRPC): PACKAGE := google.golang.org/grpc/cmd/protoc-gen-go-grpc
 
 WITH_POSTGRES := SINKHOST_PG_BIN=$$(scripts/postgres.sh) && export SINKHOST_PG_BIN &&
 
-.PHONY: build binary demo test test-short chaos lint generate install dist clean
+.PHONY: build binary demo test test-short chaos bench lint generate install dist clean
 
 build: binary $(PLUGINS)
 
@@ -54,8 +54,12 @@ SEED  ?= 1
 chaos:
 	$(WITH_POSTGRES) CI=true $(GO) test -count=1 -timeout 0 -v ./test/chaos -run TestRandomKills -kills $(KILLS) -seed $(SEED)
 
+# For example: make bench BENCH="-only upsert -engines wasmtime"
+bench:
+	@$(WITH_POSTGRES) $(GO) run ./test/bench $(BENCH)
+
 lint: $(LINT)
-	$(LINT)/golangci-lint run --build-tags faults ./...
+	$(LINT)/golangci-lint run --build-tags faults,profile ./...
 	GOOS=wasip1 GOARCH=wasm CGO_ENABLED=0 $(LINT)/golangci-lint run --tests=false ./sdk ./sdk/httpclient ./plugins/... ./test/connectors/...
 	CGO_ENABLED=0 $(GO) build -o /dev/null ./...
 	$(GO) mod tidy -diff

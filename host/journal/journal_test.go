@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -234,7 +235,7 @@ func TestMigrationsRunOnceAndANewerSchemaIsRefused(t *testing.T) {
 		must(t, j.Close())
 		released := migrations
 		defer func() { migrations = released }()
-		migrations = append(released[:len(released):len(released)], `ALTER TABLE sinkhost_sinks ADD COLUMN later TEXT`)
+		migrations = slices.Concat(released, []string{`ALTER TABLE sinkhost_sinks ADD COLUMN later TEXT`})
 		j, _ = open(t, config)
 		must(t, j.Close())
 		j, tl = open(t, config)

@@ -40,18 +40,22 @@ type service struct {
 	draining, overdue chan struct{}
 }
 
+// Transport returns the settings of the server's connections.
+func Transport() []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.MaxRecvMsgSize(chunk.MaxMessageSize),
+		// A client that vanished would otherwise keep its instances, and its place as coordinator.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 30 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
+	}
+}
+
 // New returns a server with the connector, health and reflection services.
 func New(host *sink.Host) *Server {
 	s := &Server{
 		health:  health.NewServer(),
 		service: &service{host: host, draining: make(chan struct{}), overdue: make(chan struct{})},
-		grpc: grpc.NewServer(
-			grpc.MaxRecvMsgSize(chunk.MaxMessageSize),
-			grpc.WaitForHandlers(true),
-			// A client that vanished would otherwise keep its instances, and its place as coordinator.
-			grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 30 * time.Second}),
-			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
-		),
+		grpc:    grpc.NewServer(append(Transport(), grpc.WaitForHandlers(true))...),
 	}
 	pb.RegisterConnectorServiceServer(s.grpc, s.service)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)

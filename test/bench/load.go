@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/internal/randrows"
+	"github.com/sinkhost/sinkhost/proto/chunk"
+	pb "github.com/sinkhost/sinkhost/proto/connectorpb"
+	"github.com/sinkhost/sinkhost/sdk/client"
+)
+
+func orders(n int) *batch.Batch { return randrows.Orders(rand.New(rand.NewPCG(1, 1)), n) }
+
+// load is one writer's stream. Its chunks are serialized beforehand, so that the client, which shares
+// the machine, takes as little of it as can be.
+type load struct {
+	schema *batch.Schema
+	chunks [][]byte
+	// count is how many chunks are sent, going round them as often as that takes.
+	count int
+	// interval is the time between checkpoints; every is their distance in chunks, if set.
+	interval time.Duration
+	every    int
+}
+
+// newLoad cuts rows into chunks, and repeats them up to a total. Like RisingWave it checkpoints every
+// second.
+func newLoad(rows *batch.Batch, chunkRows, total int) load {
+	l := load{schema: rows.Schema(), count: total / chunkRows, interval: time.Second}
+	for piece, from := batch.NewBuilder(l.schema), 0; from < rows.Len(); from += chunkRows {
+		piece.Truncate(0)
+		piece.AppendRows(rows, from, from+chunkRows)
+		l.chunks = append(l.chunks, must(chunk.Append(nil, piece.Batch())))
+	}
+	return l
+}
+
+// presentCodec sends a message that is serialized already.
+type presentCodec struct{ encoding.CodecV2 }
+
+func (c presentCodec) Marshal(v any) (mem.BufferSlice, error) {
+	if present, ok := v.(mem.BufferSlice); ok {
+		return present, nil
+	}
+	return c.CodecV2.Marshal(v)
+}
+
+func writeBatch(epoch, id uint64, data []byte) mem.BufferSlice {
+	sized := func(field protowire.Number, head []byte) []byte {
+		return append(protowire.AppendVarint(protowire.AppendTag(nil, field, protowire.BytesType), uint64(len(head)+len(data))), head...)
+	}
+	numbers := protowire.AppendVarint(protowire.AppendTag(nil, 3, protowire.VarintType), id)
+	numbers = protowire.AppendVarint(protowire.AppendTag(numbers, 4, protowire.VarintType), epoch)
+	return mem.BufferSlice{mem.SliceBuffer(sized(3, append(numbers, sized(2, sized(1, nil))...))), mem.SliceBuffer(data)}
+}
+
+var sinkIDs uint32
+
+// send streams the load into a new sink, and returns the time from the first row until the last is
+// visible. Like an engine, it sends ahead of the answers. A coordinated sink gets a coordinator.
+func (l load) send(ctx context.Context, address string, properties map[string]string) time.Duration {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	sinkIDs++
+	commit := func(uint64, ...client.Metadata) error { return nil }
+	if properties["commit.mode"] == "coordinated" {
+		host := must(client.Dial(address))
+		defer host.Close()
+		commit = must(host.OpenCoordinator(ctx, client.Sink{ID: sinkIDs, Schema: *l.schema, Properties: properties})).Commit
+	}
+	conn := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithWriteBufferSize(256<<10)))
+	defer conn.Close()
+	stream := must(pb.NewConnectorServiceClient(conn).SinkWriterStream(ctx, grpc.ForceCodecV2(presentCodec{encoding.GetCodecV2("proto")})))
+	check(stream.Send(&pb.SinkWriterStreamRequest{Request: &pb.SinkWriterStreamRequest_Start{Start: &pb.SinkWriterStreamRequest_StartSink{
+		SinkParam: &pb.SinkParam{SinkId: sinkIDs, Properties: properties, TableSchema: chunk.TableSchema(l.schema)},
+	}}}))
+	must(stream.Recv())
+
+	began, sent := time.Now(), make(chan struct{})
+	go func() {
+		defer close(sent)
+		l.stream(stream)
+	}()
+	var took time.Duration
+	for {
+		response, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			<-sent
+			return took
+		}
+		if check(err); response.GetCommit() != nil {
+			check(commit(response.GetCommit().GetEpoch(), response.GetCommit().GetMetadata().GetSerialized().GetMetadata()))
+			took = time.Since(began)
+		}
+	}
+}
+
+// stream leaves errors to the receiving side, which gets the stream's status.
+func (l load) stream(stream pb.ConnectorService_SinkWriterStreamClient) {
+	epoch, due := uint64(1), time.Now().Add(l.interval)
+	for i := 1; i <= l.count; i++ {
+		if stream.SendMsg(writeBatch(epoch, uint64(i), l.chunks[(i-1)%len(l.chunks)])) != nil {
+			return
+		}
+		if i == l.count || l.every > 0 && i%l.every == 0 || l.every == 0 && time.Now().After(due) {
+			_ = stream.Send(&pb.SinkWriterStreamRequest{Request: &pb.SinkWriterStreamRequest_Barrier_{
+				Barrier: &pb.SinkWriterStreamRequest_Barrier{Epoch: epoch, IsCheckpoint: true},
+			}})
+			epoch, due = epoch+1, time.Now().Add(l.interval)
+		}
+	}
+	_ = stream.CloseSend()
+}
+
+// withoutKey makes a sink append-only.
+func withoutKey(schema *batch.Schema) *batch.Schema { return &batch.Schema{Columns: schema.Columns} }

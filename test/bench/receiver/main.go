@@ -1,0 +1,6 @@
+// Command receiver is a gRPC server that receives writer streams and discards them.
+package main
+
+import "github.com/sinkhost/sinkhost/test/bench/peer"
+
+func main() { peer.ServeDiscarding() }

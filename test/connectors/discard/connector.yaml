@@ -1,0 +1,7 @@
+name: discard
+version: 1.0.0
+abi: 1
+description: Counts rows and drops them, for benchmarks.
+sink_types: [append-only, upsert]
+guarantee: at-least-once
+buffer: {batch_size: 1MiB}
