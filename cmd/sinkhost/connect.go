@@ -38,10 +38,14 @@ func (a *adminFlags) with(run func(cmd *cobra.Command, args []string, client rem
 		use := func(address string) error { return run(cmd, args, remote.Client{Address: address}) }
 		return work(func(*cobra.Command, []string) error {
 			flags, config := cmd.Flags(), a.host.config
-			if flags.Changed("admin") || !flags.Changed("data") && !flags.Changed("state") {
+			data, state := typed(flags, "data"), typed(flags, "state")
+			if !data && !state && !flags.Changed("admin") {
+				data, state = flags.Changed("data"), flags.Changed("state")
+			}
+			if typed(flags, "admin") || !data && !state {
 				return use(a.address)
 			}
-			if !flags.Changed("data") {
+			if !data {
 				var err error
 				if config.Data, err = os.MkdirTemp("", "sinkhost-"); err != nil {
 					return err

@@ -17,11 +17,16 @@ import (
 	"github.com/sinkhost/sinkhost/internal/manifest"
 )
 
-// fromEnvironment marks a flag that SINKHOST_NAME can set.
+// fromEnvironment marks a flag that SINKHOST_NAME can set, and holds that name once it has.
 const fromEnvironment = "environment"
 
 func allowEnvironment(flags *pflag.FlagSet) {
 	flags.VisitAll(func(f *pflag.Flag) { _ = flags.SetAnnotation(f.Name, fromEnvironment, nil) })
+}
+
+// typed reports whether a flag was given on the command line itself.
+func typed(flags *pflag.FlagSet, name string) bool {
+	return flags.Changed(name) && flags.Lookup(name).Annotations[fromEnvironment] == nil
 }
 
 // flagsFromEnvironment sets the flags that the command line did not. A repeatable one takes a list
@@ -36,6 +41,7 @@ func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 		if f.Value.Type() == "stringArray" {
 			values = strings.Split(values[0], ",")
 		}
+		f.Annotations[fromEnvironment] = []string{name}
 		for _, value := range values {
 			if setErr := flags.Set(f.Name, strings.TrimSpace(value)); setErr != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", name, setErr))

@@ -103,6 +103,7 @@ func timelineCommand(flags *adminFlags) *cobra.Command {
 func skipCommand(flags *adminFlags) *cobra.Command {
 	var set properties
 	var epoch uint64
+	var force bool
 	cmd := &cobra.Command{
 		Use:   "skip SINK EPOCH",
 		Short: "Give up an epoch whose commit is stuck; its rows are lost",
@@ -116,11 +117,11 @@ client's commits of it are answered as if they had succeeded.`,
 			return nil
 		},
 		RunE: flags.onSink(func(cmd *cobra.Command, _ []string, client remote.Client, path string) error {
-			outcome, err := client.Order(cmd.Context(), path+"/skip", admin.Order{Epoch: &epoch, Set: set})
+			outcome, err := client.Order(cmd.Context(), path+"/skip", admin.Order{Epoch: &epoch, Set: set, Force: force})
 			if err != nil {
 				return err
 			}
-			fmt.Printf("skipped epoch %d\n", epoch)
+			fmt.Printf("skipped epoch %d, giving up %d staged rows\n", epoch, outcome.Rows)
 			if outcome.Leftover != "" {
 				fmt.Fprintf(os.Stderr, "Its staged data stays until the sink's next commit: %s\n", oneLine(outcome.Leftover))
 			}
@@ -128,6 +129,7 @@ client's commits of it are answered as if they had succeeded.`,
 		}),
 	}
 	set.register(cmd)
+	cmd.Flags().BoolVar(&force, "force", false, "skip an epoch that is not prepared, because the host refuses its commit")
 	return cmd
 }
 

@@ -40,7 +40,9 @@ func main() {
 	address := flag.String("address", "127.0.0.1:50051", "where sinkhost serves gRPC")
 	id := flag.Uint("id", 1, "the sink's id; each has its own run of epochs")
 	flag.Parse()
-	sink := client.Sink{ID: uint32(*id), Database: "shop", Name: "orders", Type: abi.AppendOnly, Schema: schema, Properties: map[string]string{}}
+	sink := client.Sink{ID: uint32(*id), Database: "shop", Name: "orders", Type: abi.AppendOnly, Schema: schema, Properties: map[string]string{
+		"commit.mode": "coordinated", // writers only stage their rows, and the coordinator's commit publishes them
+	}}
 	for _, arg := range flag.Args() {
 		name, value, ok := strings.Cut(arg, "=")
 		if !ok {
@@ -62,7 +64,6 @@ func stream(ctx context.Context, address string, sink client.Sink) error {
 	if err := host.Validate(ctx, sink); err != nil {
 		return err
 	}
-	// With a coordinator open, writers only stage their rows, and its commit publishes them.
 	coordinator, err := host.OpenCoordinator(ctx, sink)
 	if err != nil {
 		return err

@@ -40,6 +40,8 @@ type Outcome struct {
 	Error string `json:"error,omitempty"`
 	// Leftover says why staged data was left at the target.
 	Leftover string `json:"leftover,omitempty"`
+	// Rows is how many staged rows a skip gave up.
+	Rows int64 `json:"rows,omitempty"`
 	// Letters is how many were fed or discarded, also when an error ended that.
 	Letters int64 `json:"letters,omitempty"`
 }
@@ -131,22 +133,24 @@ func export(w http.ResponseWriter, r *http.Request, subject *operator.Subject) {
 	}
 }
 
-func withLeftover(leftover, err error) (outcome Outcome, _ error) {
+func (o Outcome) leaving(leftover error) Outcome {
 	if leftover != nil {
-		outcome.Leftover = leftover.Error()
+		o.Leftover = leftover.Error()
 	}
-	return outcome, err
+	return o
 }
 
 func skip(r *http.Request, subject *operator.Subject, order Order) (Outcome, error) {
 	if order.Epoch == nil {
 		return Outcome{}, abi.Errorf(abi.BadData, "the request names no epoch")
 	}
-	return withLeftover(subject.Skip(r.Context(), *order.Epoch, order.Set))
+	rows, leftover, err := subject.Skip(r.Context(), *order.Epoch, order.Set, order.Force)
+	return Outcome{Rows: rows}.leaving(leftover), err
 }
 
 func forget(r *http.Request, subject *operator.Subject, order Order) (Outcome, error) {
-	return withLeftover(subject.Forget(r.Context(), order.Set, order.Force))
+	leftover, err := subject.Forget(r.Context(), order.Set, order.Force)
+	return Outcome{}.leaving(leftover), err
 }
 
 // chosen returns nil for all letters, which an order must ask for in so many words.

@@ -169,8 +169,13 @@ func (tl *Timeline) advance(t *txn, commit *Commit) {
 	}
 }
 
-// Failed notes, for operators, why the commit is still prepared.
-func (tl *Timeline) Failed(ctx context.Context, commit *Commit, cause error) error {
-	return tl.journal.exec(ctx, `UPDATE sinkhost_commits SET failure = $3 WHERE timeline = $1 AND number = $2 AND state = 'prepared'`,
-		tl.ID, commit.number, []byte(cause.Error()))
+// Failed notes, for operators, why the commit is still prepared. If void is not empty it names an
+// attempt that surely had no effect, whose rejected rows would only pile up while the commit is stuck.
+func (tl *Timeline) Failed(ctx context.Context, commit *Commit, cause error, void string) error {
+	return tl.journal.transact(ctx, func(t *txn) error {
+		t.exec(`UPDATE sinkhost_commits SET failure = $3 WHERE timeline = $1 AND number = $2 AND state = 'prepared'`,
+			tl.ID, commit.number, []byte(cause.Error()))
+		t.exec(`DELETE FROM sinkhost_dead_letters WHERE timeline = $1 AND kept = 0 AND at_commit = 1 AND origin = $2`, tl.ID, void)
+		return nil
+	})
 }

@@ -53,7 +53,7 @@ type Entry struct {
 	Leftover bool `json:"leftover,omitempty"`
 }
 
-// History lists what the journal remembers, by epoch.
+// History lists the coordinated epochs that the journal remembers. It never learns how a local one ended.
 func (tl *Timeline) History(ctx context.Context) (entries []Entry, err error) {
 	type group struct {
 		epoch uint64
@@ -85,7 +85,8 @@ func (tl *Timeline) History(ctx context.Context) (entries []Entry, err error) {
 			})
 		var rows int64
 		var unsettled bool
-		t.each(`SELECT coalesce(commit_epoch, epoch), state, changed_at, row_count, settled IS NULL FROM sinkhost_stages WHERE timeline = $1`,
+		t.each(`SELECT coalesce(commit_epoch, epoch), state, changed_at, row_count, settled IS NULL FROM sinkhost_stages
+			WHERE timeline = $1 AND mode = 'coordinated'`,
 			args(tl.ID), args(&epoch, &state, &changed, &rows, &unsettled), func() {
 				e := entry()
 				e.Stages, e.Rows = e.Stages+1, e.Rows+rows

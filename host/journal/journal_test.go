@@ -113,7 +113,7 @@ func TestAPreparedCommitComesBackWhole(t *testing.T) {
 		}
 		status, err := reopened.Status(ctx)
 		must(t, err)
-		want(t, "status", status, Status{LastCommitted: new(uint64(math.MaxUint64)), Coordinated: true})
+		want(t, "status", status, Status{LastCommitted: new(uint64(math.MaxUint64)), Coordinated: true, Generation: 2})
 	})
 }
 
@@ -225,6 +225,31 @@ func TestLettersComeInPagesAndInOrder(t *testing.T) {
 			}
 		}
 		want(t, "letters", got, wanted)
+	})
+}
+
+func TestOnlyTheAttemptThatLandedLeavesLetters(t *testing.T) {
+	onBoth(t, func(t *testing.T, config Config) {
+		j, tl := open(t, config)
+		prepared, _, err := tl.Prepare(ctx, coordinate(t, tl), 1, []string{staged(t, tl, 1).ID})
+		for _, attempt := range []string{"failed", "unknown", "landed"} {
+			err = errors.Join(err, tl.RejectAtCommit(ctx, prepared, attempt, []byte(attempt)))
+		}
+		must(t, errors.Join(err, tl.Failed(ctx, prepared, errors.New("no"), "failed"), tl.Failed(ctx, prepared, errors.New("maybe"), "")))
+		want(t, "held", count(t, j, "dead_letters"), 2)
+		_, err = tl.Finish(ctx, prepared, "landed")
+		letters, listErr := tl.Letters(ctx, Letter{})
+		must(t, errors.Join(err, listErr))
+		want(t, "kept", []any{count(t, j, "dead_letters"), string(letters[0].Body)}, []any{1, "landed"})
+
+		// A feed that was overtaken cannot take the letter from its successor's stage.
+		side, err := j.Attach(ctx, Identity{Feed: true}, []byte("{}"))
+		must(t, err)
+		old, current, stage := coordinate(t, side), coordinate(t, side), staged(t, side, 1)
+		must(t, side.Feed(ctx, current, []string{letters[0].ID}, stage.ID))
+		want(t, "the old feed", abi.KindOf(side.Feed(ctx, old, []string{letters[0].ID}, staged(t, side, 1).ID)), abi.Fenced)
+		commit(t, side, current, 1, stage.ID)
+		want(t, "left", count(t, j, "dead_letters"), 0)
 	})
 }
 

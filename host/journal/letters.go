@@ -67,14 +67,16 @@ func (tl *Timeline) Letters(ctx context.Context, after Letter) (letters []Letter
 	return letters, err
 }
 
-// Feed ties dead letters to the stage that holds their rows, so that the transaction that records
-// the stage's commit also removes them.
-func (tl *Timeline) Feed(ctx context.Context, ids []string, stage string) error {
+// Feed ties dead letters to the stage of this side timeline that holds their rows, so that the
+// transaction that records the stage's commit also removes them. Only the present coordinator may,
+// or an earlier feed could untie them from a stage that goes on to commit.
+func (tl *Timeline) Feed(ctx context.Context, generation uint64, ids []string, stage string) error {
 	return tl.journal.transact(ctx, func(t *txn) error {
+		if _, err := tl.lockAs(t, generation); err != nil {
+			return err
+		}
 		for _, id := range ids {
-			// Another stage that may yet commit keeps its claim, or both would deliver the row.
-			if t.exec(`UPDATE sinkhost_dead_letters SET fed_by = $3 WHERE timeline = $1 AND id = $2 AND NOT EXISTS
-				(SELECT 1 FROM sinkhost_stages s WHERE s.id = fed_by AND state = 'prepared')`, tl.ID, id, stage) == 0 {
+			if t.exec(`UPDATE sinkhost_dead_letters SET fed_by = $2 WHERE id = $1`, id, stage) == 0 {
 				return abi.Errorf(abi.Fenced, "dead letter %s was fed or discarded by someone else meanwhile", id)
 			}
 		}

@@ -2,50 +2,67 @@ package journal
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sinkhost/sinkhost/abi"
 )
 
-// Skip gives an epoch up on an operator's order. Its staged data becomes garbage, and a client's
-// commit of it is answered from then on. The epoch is either the prepared one, or one whose commit
-// the journal refuses.
-func (tl *Timeline) Skip(ctx context.Context, epoch uint64) error {
+// Skip gives an epoch up on an operator's order, and returns how many staged rows that loses. Its
+// data becomes garbage, and a client's commit of it is answered from then on.
+//
+// The epoch must be the prepared one. With force it may be any other, for a commit that the journal
+// refuses and so has no record of.
+func (tl *Timeline) Skip(ctx context.Context, epoch uint64, force bool) (rows int64, err error) {
 	now := tl.journal.dialect.now
-	return tl.journal.transact(ctx, func(t *txn) error {
+	err = tl.journal.transact(ctx, func(t *txn) error {
 		h, err := tl.lockHead(t)
-		if err != nil || tl.skipped(t, epoch) {
+		if err != nil {
 			return err
 		}
-		switch prepared := tl.prepared(t, h); {
-		case prepared == nil:
-			t.exec(`UPDATE sinkhost_sinks SET commits = $2 WHERE timeline = $1`, tl.ID, h.commits+1)
-			t.exec(`INSERT INTO sinkhost_commits (timeline, number, epoch, state, changed_at) VALUES ($1, $2, $3, 'skipped', `+now+`)`,
-				tl.ID, h.commits+1, stored(epoch))
-			t.exec(`UPDATE sinkhost_stages SET state = 'skipped', changed_at = `+now+`
-				WHERE timeline = $1 AND settled IS NULL AND state = 'inflight' AND epoch = $2`, tl.ID, stored(epoch))
-		case prepared.Epoch != epoch:
-			return abi.Errorf(abi.TargetMismatch, "the epoch that the sink is stuck on is %d, not %d", prepared.Epoch, epoch)
-		default:
+		giveUp := func(which string, values ...any) {
+			var n int64
+			rows = 0
+			t.each(`UPDATE sinkhost_stages SET state = 'skipped', changed_at = `+now+`
+				WHERE timeline = $1 AND settled IS NULL AND `+which+` RETURNING row_count`, append(args(tl.ID), values...), args(&n), func() { rows += n })
+		}
+		prepared, again := tl.prepared(t, h), tl.skipped(t, epoch)
+		switch {
+		case prepared != nil && prepared.Epoch == epoch:
 			tl.conclude(t, prepared, Skipped)
-			t.exec(`UPDATE sinkhost_stages SET state = 'skipped', changed_at = `+now+`
-				WHERE timeline = $1 AND settled IS NULL AND state = 'prepared'`, tl.ID)
+			giveUp(`state = 'prepared'`)
 			tl.advance(t, prepared)
+		case again && !force:
+		case prepared != nil:
+			return abi.Errorf(abi.TargetMismatch, "the epoch that the sink is stuck on is %d, not %d", prepared.Epoch, epoch)
+		case !force:
+			return abi.Errorf(abi.TargetMismatch, "no commit of the sink is prepared, so none is stuck at the target; if the host refuses a client's commit of epoch %d, give that up with --force", epoch)
+		default:
+			giveUp(`state = 'inflight' AND epoch = $2`, stored(epoch))
+			if !again {
+				t.exec(`UPDATE sinkhost_sinks SET commits = $2 WHERE timeline = $1`, tl.ID, h.commits+1)
+				t.exec(`INSERT INTO sinkhost_commits (timeline, number, epoch, state, changed_at) VALUES ($1, $2, $3, 'skipped', `+now+`)`,
+					tl.ID, h.commits+1, stored(epoch))
+			}
 		}
 		return nil
 	})
+	return rows, err
 }
 
 func (tl *Timeline) skipped(t *txn, epoch uint64) bool {
 	return t.one(`SELECT 1 FROM sinkhost_commits WHERE timeline = $1 AND epoch = $2 AND state = 'skipped'`, args(tl.ID, stored(epoch)), new(int))
 }
 
-// Skipped reports whether an operator has given the epoch up.
-func (tl *Timeline) Skipped(ctx context.Context, epoch uint64) (skipped bool, err error) {
+// Skipped reports whether an operator's skip covers a commit. It does not cover rows that are still
+// staged, such as ones written after it: answering for those would lose them.
+func (tl *Timeline) Skipped(ctx context.Context, epoch uint64, ids []string) (skipped bool, err error) {
 	err = tl.journal.transact(ctx, func(t *txn) error {
-		skipped = tl.skipped(t, epoch)
+		skipped = tl.skipped(t, epoch) && !slices.ContainsFunc(ids, func(id string) bool {
+			return t.one(`SELECT 1 FROM sinkhost_stages WHERE id = $1 AND state = 'inflight'`, args(id), new(int))
+		})
 		return nil
 	})
-	return skipped, err
+	return skipped && err == nil, err
 }
 
 // CheckUnused refuses if any living host is seen to be using the sink.

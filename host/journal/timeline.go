@@ -55,6 +55,8 @@ type Status struct {
 	LastCommitted *uint64
 	// Coordinated says that a living host has a coordinator stream open.
 	Coordinated bool
+	// Generation is 0 if the sink never had a coordinator.
+	Generation uint64
 }
 
 var errForgotten = abi.Errorf(abi.Fenced, "an operator has made the journal forget this sink; open it again")
@@ -64,8 +66,8 @@ func (tl *Timeline) Status(ctx context.Context) (Status, error) {
 	var status Status
 	var last epochColumn
 	err := tl.journal.transact(ctx, func(t *txn) error {
-		if !t.one(`SELECT last_committed, coalesce(coordinator IN `+tl.journal.liveHosts()+`, false)
-			FROM sinkhost_sinks WHERE timeline = $1`, args(tl.ID), &last, &status.Coordinated) {
+		if !t.one(`SELECT last_committed, generation, coalesce(coordinator IN `+tl.journal.liveHosts()+`, false)
+			FROM sinkhost_sinks WHERE timeline = $1`, args(tl.ID), &last, &status.Generation, &status.Coordinated) {
 			return errForgotten
 		}
 		return nil

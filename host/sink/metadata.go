@@ -26,7 +26,8 @@ func (s *Sink) Metadata(stage string) []byte {
 }
 
 // Stages returns the stage ids in a commit's metadata. A local writer's is empty, and names none.
-func (s *Sink) Stages(items [][]byte) (ids []string, err error) {
+// An item of another timeline is refused, and the other ids are returned all the same.
+func (s *Sink) Stages(items [][]byte) (ids []string, refusal error) {
 	for i, item := range items {
 		if len(item) == 0 {
 			continue
@@ -38,12 +39,12 @@ func (s *Sink) Stages(items [][]byte) (ids []string, err error) {
 		case m.Version > metadataVersion:
 			return nil, abi.Errorf(abi.BadData, "metadata item %d has version %d, from a newer sinkhost", i, m.Version)
 		case m.Timeline != s.Timeline.ID:
-			return nil, fmt.Errorf("%w metadata item %d: it belongs to another sink, or to a journal that this host does not share", journal.ErrRefused, i)
+			refusal = fmt.Errorf("%w metadata item %d: it belongs to another sink, or to a journal that this host does not share", journal.ErrRefused, i)
 		case m.Stage != "":
 			ids = append(ids, m.Stage)
 		}
 	}
-	return ids, nil
+	return ids, refusal
 }
 
 // IsID reports whether text has the form of a timeline or stage id.

@@ -23,7 +23,7 @@ type coordinator struct {
 }
 
 func (c *coordinator) markerPath() string {
-	return fmt.Sprintf("%s/.sinkhost-%s-commit", c.folder, c.timeline)
+	return fmt.Sprintf("%s/%s%s-commit", c.folder, stagingPrefix, c.timeline)
 }
 
 func (c *coordinator) Commit(_ context.Context, commit abi.Commit) (abi.Committed, error) {
@@ -87,24 +87,16 @@ func (c *coordinator) mark(intent string) error {
 // Settle removes the marker, which has done its work once the host will not repeat the commit.
 func (c *coordinator) Settle(context.Context) error { return removeIfThere(c.markerPath()) }
 
-func (c *coordinator) Abort(ctx context.Context, abort abi.Abort) error {
-	changed := false
-	for _, stage := range abort.Stages {
-		removed, err := c.folder.discard(stage)
-		if err != nil {
-			return classify(err)
-		}
-		changed = changed || removed
-	}
+func (c *coordinator) Abort(_ context.Context, abort abi.Abort) error {
+	ids := abort.Stages
 	if abort.Timeline {
-		if err := c.Settle(ctx); err != nil {
-			return classify(err)
-		}
+		ids = append(ids, c.timeline)
 	}
-	if !changed {
-		return nil
+	removed, err := c.folder.discard(ids)
+	if removed {
+		err = syncPath(string(c.folder))
 	}
-	return classify(syncPath(string(c.folder)))
+	return classify(err)
 }
 
 func (*coordinator) Close() error { return nil }

@@ -3,9 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -13,6 +16,9 @@ import (
 
 // stagingFormat numbers the staged names, the metadata and the intent marker together.
 const stagingFormat = 1
+
+// stagingPrefix starts every hidden name, and is followed by the id of a stage or a timeline.
+const stagingPrefix = ".sinkhost-"
 
 // staged is a writer's metadata: its files, in the order of their rows.
 type staged struct {
@@ -36,9 +42,8 @@ type move struct {
 // folder is the sink's folder, which knows the names of what is in it.
 type folder string
 
-// stagedPath numbers a stage's files from 0 without gaps, so that the id alone finds them all.
 func (f folder) stagedPath(stage string, n int) string {
-	return fmt.Sprintf("%s/.sinkhost-%s-%d", f, stage, n)
+	return fmt.Sprintf("%s/%s%s-%d", f, stagingPrefix, stage, n)
 }
 
 // moves gives files names that sort by epoch, and within a writer's epoch by row.
@@ -76,22 +81,33 @@ func (f folder) publish(moves []move, repeating bool) error {
 	return syncPath(string(f))
 }
 
-// discard removes a stage's files, the last first, so that a crash leaves no gap.
-func (f folder) discard(stage string) (removed bool, err error) {
-	count := 0
-	for ; ; count++ {
-		if _, err := os.Lstat(f.stagedPath(stage, count)); errors.Is(err, fs.ErrNotExist) {
-			break
-		} else if err != nil {
+// discard removes the stages' files. It lists the folder, since any of a stage's files may be gone
+// already: published just before a crash, or removed while their writer was still running.
+func (f folder) discard(stages []string) (removed bool, err error) {
+	listing, err := os.Open(string(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer listing.Close()
+	var doomed []string
+	for names, err := listing.Readdirnames(1024); !errors.Is(err, io.EOF); names, err = listing.Readdirnames(1024) {
+		if err != nil {
+			return false, err
+		}
+		for _, name := range names {
+			if rest, ok := strings.CutPrefix(name, stagingPrefix); ok && slices.Contains(stages, strings.Split(rest, "-")[0]) {
+				doomed = append(doomed, name)
+			}
+		}
+	}
+	for _, name := range doomed {
+		if err := removeIfThere(filepath.Join(string(f), name)); err != nil {
 			return false, err
 		}
 	}
-	for n := count - 1; n >= 0; n-- {
-		if err := removeIfThere(f.stagedPath(stage, n)); err != nil {
-			return false, err
-		}
-	}
-	return count > 0, nil
+	return len(doomed) > 0, nil
 }
 
 func removeIfThere(path string) error {

@@ -228,6 +228,7 @@ func TestAbortRemovesOnlyWhatItNames(t *testing.T) {
 	kept, dropped := stage(t, h, abi.Coordinated, 1, rows(t, 1, 2)), stage(t, h, abi.Coordinated, 1, rows(t, 3, 5))
 	c, err := h.NewCoordinator()
 	must(t, err)
+	must(t, os.Remove(folder(dir).stagedPath(dropped.ID, 0))) // as a crash in mid-publishing leaves it
 	for range 2 {
 		must(t, c.Abort(abi.Abort{Stages: []string{dropped.ID, strings.Repeat("0", 32)}}))
 	}

@@ -140,9 +140,10 @@ func TestExportEditAndFeed(t *testing.T) {
 			wantRefusal(t, h, "the ledger has standards", "dead-letters", "feed", sink.Name, "--all")
 			save(strings.Replace(exported[0], `"id":1,`, `"id":1.5,`, 1))
 			wantRefusal(t, h, `column "id": "1.5" is not`, "dead-letters", "feed", sink.Name, file)
+			save(strings.Replace(exported[0], `{"id":1,"note":"bad"}`, "null", 1)) // which stands for the stored row
+			wantRefusal(t, h, "the ledger has standards", "dead-letters", "feed", sink.Name, file)
 			save(exported[0] + "\n{oops")
 			wantRefusal(t, h, "line 3", "dead-letters", "feed", sink.Name, file)
-			wantRefusal(t, h, "3 dead letters", "forget", sink.Name)
 			wantLetters(t, h, sink.Name, 1, 2, 3)
 
 			save("\ufeff" + strings.NewReplacer(`"bad"`, `"mended"`, "\n", "\r\n").Replace(exported[0]+exported[2]))

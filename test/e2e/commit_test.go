@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -32,6 +33,7 @@ func TestAnEpochsModeFollowsTheCoordinator(t *testing.T) {
 	must(t, c.Close())
 	epoch(t, w, 4, 4)
 	wantIDs(t, book.Path, 1, 2, 4)
+	rig.Eventually(t, "the host warns", func() bool { return strings.Contains(h.Log(), "coordinator is away") })
 }
 
 func TestAKilledCoordinatorDoesNotKeepWritersStaging(t *testing.T) {
@@ -142,7 +144,7 @@ func TestFreshStateIgnoresOldMetadata(t *testing.T) {
 	h.Launch()
 	rig.WantStatus(t, h.Coordinator(sink).Commit(7, old), codes.FailedPrecondition, "a journal that this host does not share")
 
-	h.Sink("skip", sink.Name, "7")
+	h.Sink("skip", sink.Name, "7", "--force")
 	c := h.Coordinator(sink)
 	must(t, c.Commit(7, old))
 	must(t, c.Commit(1, epoch(t, h.Writer(sink), 1, 1)))

@@ -54,13 +54,17 @@ func TestTimelineAndSkip(t *testing.T) {
 	wantRefusal(t, h, "stuck on is 2, not 3", "skip", "orders", "3")
 	wantRefusal(t, h, `no sink "order"`, "skip", "order", "2")
 
-	h.Sink("skip", "orders", "2")
+	rig.WantWords(t, h.Sink("skip", "orders", "2"), "giving up 3 staged rows")
+	rig.WantWords(t, h.Sink("skip", "orders", "2"), "giving up 0 staged rows")
+	wantRefusal(t, h, "none is stuck", "skip", "orders", "3")
 	wantStaged(t, book.Path, 1)
+	// Rows that are written again under the skipped epoch were not given up.
+	rig.WantStatus(t, h.Coordinator(sink).Commit(2, stuck, epoch(t, h.Writer(sink), 2, 2)), codes.FailedPrecondition, "already committed")
 	c = h.Coordinator(sink)
 	must(t, c.Commit(2, stuck, stuckToo))
 	must(t, c.Commit(3, stuck, next))
 	wantIDs(t, book.Path, 1, 5)
-	want(t, "timeline", timeline(t, h, "1"), []string{"1 committed 1 1", "2 skipped 2 3", "3 committed 1 1"})
+	want(t, "timeline", timeline(t, h, "1"), []string{"1 committed 1 1", "2 skipped 2 3", "2 rolled_back 1 1", "3 committed 1 1"})
 }
 
 func TestForget(t *testing.T) {
@@ -96,14 +100,28 @@ func TestCommandsWorkOnAJournalWithOrWithoutItsHost(t *testing.T) {
 	epoch(t, h.Writer(sink), 4, 1)
 	stdout, _, _ := h.Command("sink", "timeline", sink.Name, "--data", h.Data)
 	rig.WantWords(t, stdout, "inflight")
+	t.Setenv("SINKHOST_ADMIN", h.Admin)
+	_, stderr, _ := h.Command("sink", "list", "--data", filepath.Join(h.Dir, "nowhere"))
+	rig.WantWords(t, stderr, "holds no journal")
 	h.Kill()
 
 	_, stderr, exit := h.Command("sink", "list", "--admin", h.Admin)
 	want(t, "exit status", exit, 1)
 	rig.WantWords(t, stderr, "no answer from sinkhost", "--data")
-	_, stderr, _ = h.Command("sink", "list", "--data", filepath.Join(h.Dir, "nowhere"))
-	rig.WantWords(t, stderr, "holds no journal")
 	stdout, stderr, _ = h.Command(append([]string{"sink", "forget", sink.Name}, h.Flags...)...)
 	rig.WantWords(t, stdout+stderr, "forgot")
 	wantStaged(t, book.Path, 0)
+}
+
+func TestForgetKeepsTheLettersOfTheCommitThatItFinishes(t *testing.T) {
+	h := ledgerHost(t)
+	sink, book := ledgerSink(t, h, "commit.mode=coordinated", "on_error=dead-letter", "reject=write")
+	w := h.Writer(sink)
+	book.Fail("commit", "fatal")
+	rig.WantStatus(t, h.Coordinator(sink).Commit(1, epoch(t, w, 1, 1, -2)), codes.Internal)
+	must(t, w.Close())
+	wantRefusal(t, h, "1 dead letters", "forget", sink.Name)
+	wantLetters(t, h, sink.Name, 2)
+	h.Sink("forget", sink.Name, "--force")
+	wantIDs(t, book.Path, 1)
 }

@@ -37,7 +37,10 @@ func ReadLetters(path string) (letters []operator.Letter, err error) {
 			return letters, nil
 		}
 		var letter operator.Letter
-		err := decoder.Decode(&letter)
+		err := errNotALetter
+		if rest[0] == '{' {
+			err = decoder.Decode(&letter)
+		}
 		if err == nil && !utf8.Valid(letter.Row) { // JSON would turn the bytes into U+FFFD without a word
 			err = errNotUTF8
 		}
@@ -48,4 +51,7 @@ func ReadLetters(path string) (letters []operator.Letter, err error) {
 	}
 }
 
-var errNotUTF8 = errors.New("the text is not UTF-8; save the file as UTF-8")
+var (
+	errNotALetter = errors.New("expected one letter a line, each a JSON object as export writes it")
+	errNotUTF8    = errors.New("the text is not UTF-8; save the file as UTF-8")
+)

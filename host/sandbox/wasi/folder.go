@@ -88,6 +88,7 @@ func (s *System) fdReaddir(m engine.Memory, a []uint64) Errno {
 		used += copy(out[used:], head[:])
 		used += copy(out[used:], entry.Name())
 	}
+	s.meter.Progress()
 	m.PutUint32(a[4], uint32(used))
 	return success
 }

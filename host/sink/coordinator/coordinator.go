@@ -43,6 +43,9 @@ func Open(ctx context.Context, s *sink.Sink) (*Coordinator, error) {
 	return c, nil
 }
 
+// Generation returns the coordinator's generation.
+func (c *Coordinator) Generation() uint64 { return c.generation }
+
 func (c *Coordinator) recover(ctx context.Context) error {
 	if c.sink.Options.Mode != abi.Local {
 		// Opening fences the earlier coordinator at the target too.
@@ -81,9 +84,12 @@ func (c *Coordinator) disconnect() {
 
 // Commit publishes the stages that the metadata names, or answers a repeat.
 func (c *Coordinator) Commit(ctx context.Context, epoch uint64, metadata [][]byte) error {
-	err := c.commit(ctx, epoch, metadata)
+	ids, err := c.sink.Stages(metadata)
+	if err == nil {
+		err = c.commit(ctx, epoch, ids)
+	}
 	if errors.Is(err, journal.ErrRefused) {
-		if skipped, _ := c.sink.Timeline.Skipped(ctx, epoch); skipped {
+		if skipped, _ := c.sink.Timeline.Skipped(ctx, epoch, ids); skipped {
 			c.sink.Log.Warn("answering the commit of a skipped epoch", "epoch", epoch, "refusal", err)
 			err = nil
 		}
@@ -95,11 +101,7 @@ func (c *Coordinator) Commit(ctx context.Context, epoch uint64, metadata [][]byt
 	return err
 }
 
-func (c *Coordinator) commit(ctx context.Context, epoch uint64, metadata [][]byte) error {
-	ids, err := c.sink.Stages(metadata)
-	if err != nil {
-		return err
-	}
+func (c *Coordinator) commit(ctx context.Context, epoch uint64, ids []string) error {
 	attempt := func() error {
 		for {
 			next, own, err := c.sink.Timeline.Prepare(ctx, c.generation, epoch, ids)
@@ -125,13 +127,20 @@ func (f *Failure) Error() string { return fmt.Sprintf("committing epoch %d: %v",
 
 func (f *Failure) Unwrap() error { return f.Cause }
 
+// withoutEffect are the failures after which the target is known not to have taken the attempt.
+var withoutEffect = []abi.ErrorKind{abi.BadData, abi.Retryable, abi.TargetMismatch, abi.Fenced}
+
 func (c *Coordinator) finish(ctx context.Context, commit *journal.Commit) error {
-	appliedBy, err := c.apply(ctx, commit)
+	attempt := randomid.New()
+	appliedBy, err := c.apply(ctx, commit, attempt)
 	if err != nil {
 		c.disconnect()
 		noting, cancel := sink.Detach(ctx)
 		defer cancel()
-		_ = c.sink.Timeline.Failed(noting, commit, err) // a note for operators, on which nothing depends
+		if !slices.Contains(withoutEffect, abi.KindOf(err)) {
+			attempt = ""
+		}
+		_ = c.sink.Timeline.Failed(noting, commit, err, attempt) // no guarantee depends on it
 		return &Failure{Epoch: commit.Epoch, Cause: err}
 	}
 	faultpoint.Reach(faultpoint.AfterTargetCommit)
@@ -147,8 +156,7 @@ func (c *Coordinator) finish(ctx context.Context, commit *journal.Commit) error 
 }
 
 // apply returns the attempt, this one or an earlier one, that the target took.
-func (c *Coordinator) apply(ctx context.Context, commit *journal.Commit) (string, error) {
-	attempt := randomid.New()
+func (c *Coordinator) apply(ctx context.Context, commit *journal.Commit, attempt string) (string, error) {
 	if len(commit.Stages) == 0 {
 		return attempt, nil
 	}
@@ -174,8 +182,14 @@ func (c *Coordinator) apply(ctx context.Context, commit *journal.Commit) (string
 		return err
 	}), abi.Commit{Epoch: commit.Epoch, Stages: commit.Stages, Attempt: attempt})
 	switch {
+	case refused != nil && err == nil:
+		return "", abi.Errorf(abi.Fatal, "the connector went on without a row that was not set aside: %w", refused)
 	case refused != nil && abi.KindOf(refused) == abi.BadData:
-		return "", fmt.Errorf("%w; mend the target, or open the sink with on_error = dead-letter, or give the epoch up with `sinkhost sink skip`", refused)
+		setting := "on_error = dead-letter"
+		if c.sink.Options.DeadLetters {
+			setting = "a higher dead_letter.max_rows"
+		}
+		return "", fmt.Errorf("%w; mend the target, or open the sink with %s, or give the epoch up with `sinkhost sink skip`", refused, setting)
 	case refused != nil:
 		return "", refused
 	case committed.Attempt != "":

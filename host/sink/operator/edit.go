@@ -23,7 +23,7 @@ func applyEdits(stored batch.Row, edited Letter, schema *batch.Schema) (batch.Op
 		return 0, nil, err
 	}
 	var before, after map[string]any
-	if len(edited.Row) > 0 {
+	if len(edited.Row) > 0 && string(edited.Row) != "null" {
 		exported, err := rowJSON(stored)
 		if err == nil {
 			err = errors.Join(decodeExactly(exported, &before), decodeExactly(edited.Row, &after))

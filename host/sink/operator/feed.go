@@ -21,7 +21,7 @@ const lettersPerEpoch = 1000
 // nil it takes just those, with their rows as they are given; ones that are gone are passed over.
 //
 // The rows travel on a side timeline, so that the sink's own client and epochs are not disturbed.
-// Where the sink can be coordinated, the record of their commit removes the letters, and so each is
+// Where the sink is coordinated, the record of their commit removes the letters, and so each is
 // delivered exactly once. A row that is rejected again ends the feed and stays a dead letter.
 func (s *Subject) Feed(ctx context.Context, only []Letter, set map[string]string) (fed int64, err error) {
 	chosen, err := byID(only)
@@ -67,6 +67,12 @@ func (s *Subject) openFeed(ctx context.Context, set map[string]string) (*feed, e
 	f := &feed{letters: s.timeline}
 	if f.sink, err = s.host.Resolve(identity, definition); err != nil {
 		return nil, err
+	}
+	if f.sink.Options.Mode == "" {
+		// As the sink's own rows travel, and whatever becomes of this feed's coordinator.
+		if f.sink.Options.Mode = abi.Local; s.Generation > 0 {
+			f.sink.Options.Mode = abi.Coordinated
+		}
 	}
 	if err := f.sink.Attach(ctx); err != nil {
 		return nil, err
@@ -135,7 +141,7 @@ func (f *feed) commitStage(ctx context.Context, metadata []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := f.letters.Feed(ctx, f.ids, stages[0]); err != nil {
+	if err := f.sink.Timeline.Feed(ctx, f.coordinator.Generation(), f.ids, stages[0]); err != nil {
 		return err
 	}
 	err = f.coordinator.Commit(ctx, f.epoch, [][]byte{metadata})
@@ -150,7 +156,11 @@ func (f *feed) commitStage(ctx context.Context, metadata []byte) error {
 // since its letters are still there.
 func (f *feed) giveUp(ctx context.Context, err error) bool {
 	failure, ok := errors.AsType[*coordinator.Failure](err)
-	return ok && abi.KindOf(err) == abi.BadData && f.sink.Timeline.Skip(ctx, failure.Epoch) == nil
+	if !ok || abi.KindOf(err) != abi.BadData {
+		return false
+	}
+	_, err = f.sink.Timeline.Skip(ctx, failure.Epoch, false)
+	return err == nil
 }
 
 func (f *feed) close(ctx context.Context) {

@@ -78,18 +78,18 @@ func (s *Subject) reopen(set map[string]string) (*sink.Sink, error) {
 	return reopened, err
 }
 
-// Skip gives an epoch up. It tries to remove the epoch's staged data at once, and returns as leftover
-// why it could not; the sink's coordinator then does that later.
-func (s *Subject) Skip(ctx context.Context, epoch uint64, set map[string]string) (leftover, err error) {
-	if err := s.timeline.Skip(ctx, epoch); err != nil {
-		return nil, err
+// Skip is journal.Timeline.Skip. It tries to remove the epoch's staged data at once, and returns as
+// leftover why it could not; the sink's coordinator then does that later.
+func (s *Subject) Skip(ctx context.Context, epoch uint64, set map[string]string, force bool) (rows int64, leftover, err error) {
+	if rows, err = s.timeline.Skip(ctx, epoch, force); err != nil {
+		return 0, nil, err
 	}
-	s.host.Log.Warn("an operator skipped an epoch", "sink", sink.Label(s.Identity), "epoch", epoch)
+	s.host.Log.Warn("an operator skipped an epoch", "sink", sink.Label(s.Identity), "epoch", epoch, "rows", rows)
 	reopened, leftover := s.reopen(set)
 	if leftover == nil {
 		leftover = reopened.Sweep(ctx)
 	}
-	return leftover, nil
+	return rows, leftover, nil
 }
 
 // Forget cleans up after a sink that no client will open again: it finishes a prepared commit,
@@ -97,9 +97,6 @@ func (s *Subject) Skip(ctx context.Context, epoch uint64, set map[string]string)
 // journal. With force it gives up dead letters and goes on when the target cannot be cleaned, and
 // returns as leftover why.
 func (s *Subject) Forget(ctx context.Context, set map[string]string, force bool) (leftover, err error) {
-	if s.DeadLetters > 0 && !force {
-		return nil, abi.Errorf(abi.TargetMismatch, "the sink has %d dead letters; feed or discard them first, or give them up with --force", s.DeadLetters)
-	}
 	parts, err := s.withFeed(ctx)
 	if err != nil {
 		return nil, err
@@ -111,6 +108,19 @@ func (s *Subject) Forget(ctx context.Context, set map[string]string, force bool)
 		if err := part.timeline.CheckUnused(ctx); err != nil {
 			return nil, err
 		}
+	}
+	for _, part := range parts {
+		if err := part.finishPrepared(ctx, set); err != nil && !force {
+			return nil, fmt.Errorf("cannot finish a prepared commit: %w; --force forgets the sink anyway", err)
+		} else if err != nil {
+			leftover = err
+		}
+	}
+	// Only now is the count final, since a commit keeps the rows that its epoch rejected.
+	if now, err := Find(ctx, s.host, s.Timeline); err != nil {
+		return nil, err
+	} else if now.DeadLetters > 0 && !force {
+		return nil, abi.Errorf(abi.TargetMismatch, "the sink has %d dead letters; feed or discard them first, or give them up with --force", now.DeadLetters)
 	}
 	for _, part := range parts {
 		if err := part.clean(ctx, set); err != nil && !force {
@@ -137,21 +147,31 @@ func (s *Subject) withFeed(ctx context.Context) ([]*Subject, error) {
 	return []*Subject{s}, err
 }
 
-func (s *Subject) clean(ctx context.Context, set map[string]string) error {
+func (s *Subject) finishPrepared(ctx context.Context, set map[string]string) error {
 	history, err := s.History(ctx)
-	if err != nil || len(history) == 0 && s.Generation == 0 {
-		return err // nothing was ever staged or marked
+	if err != nil || !slices.ContainsFunc(history, func(e journal.Entry) bool { return e.State == journal.Prepared }) {
+		return err
+	}
+	reopened, err := s.reopen(set)
+	if err != nil {
+		return err
+	}
+	c, err := coordinator.Open(ctx, reopened)
+	if err == nil {
+		c.Close(ctx)
+	}
+	return err
+}
+
+func (s *Subject) clean(ctx context.Context, set map[string]string) error {
+	history, historyErr := s.History(ctx)
+	left, err := s.timeline.Garbage(ctx)
+	if err = errors.Join(historyErr, err); err != nil || len(history)+len(left) == 0 && s.Generation == 0 {
+		return err // nothing is staged or marked
 	}
 	reopened, err := s.reopen(set)
 	if err != nil || reopened.Plugin.Manifest.Guarantee != abi.ExactlyOnce {
 		return err
-	}
-	if slices.ContainsFunc(history, func(e journal.Entry) bool { return e.State == journal.Prepared }) {
-		c, err := coordinator.Open(ctx, reopened)
-		if err != nil {
-			return err
-		}
-		c.Close(ctx)
 	}
 	// The instance comes first, so that nothing is rolled back while the target is out of reach.
 	instance, _, err := reopened.Open(ctx, abi.CoordinatorRole, 0)

@@ -61,20 +61,38 @@ func (w *Writer) BeginEpoch(ctx context.Context, epoch uint64) error {
 	if w.inSpan {
 		return nil
 	}
-	if w.mode = w.sink.Options.Mode; w.mode == "" {
-		choose := func() error {
-			status, err := w.sink.Timeline.Status(ctx)
-			if w.mode = abi.Local; status.Coordinated {
-				w.mode = abi.Coordinated
-			}
-			return err
-		}
+	if w.mode == "" || w.sink.Options.Mode == "" {
+		choose := func() error { return w.chooseMode(ctx) }
 		if err := w.sink.Heal(ctx, choose(), choose); err != nil {
 			return err
 		}
 	}
 	w.inSpan, w.received = true, 0
 	w.delivery.startSpan(epoch, w.mode)
+	return nil
+}
+
+// chooseMode also warns of the two settings under which a client gets less than it seems to expect.
+func (w *Writer) chooseMode(ctx context.Context) error {
+	mode := w.sink.Options.Mode
+	if mode == abi.Local {
+		w.mode = mode
+		return nil
+	}
+	status, err := w.sink.Timeline.Status(ctx)
+	switch {
+	case err != nil:
+		return err
+	case mode == abi.Coordinated && status.Generation == 0:
+		w.sink.Log.Warn("commit.mode is coordinated and the sink has never had a coordinator; no row is visible until one commits it")
+	case mode == "" && status.Coordinated:
+		mode = abi.Coordinated
+	case mode == "":
+		if mode = abi.Local; status.Generation > 0 && w.mode != abi.Local {
+			w.sink.Log.Warn("the sink's coordinator is away, so epochs are committed locally, at least once; commit.mode = coordinated prevents that")
+		}
+	}
+	w.mode = mode
 	return nil
 }
 
