@@ -22,14 +22,22 @@ type coordinatorStream struct {
 
 func (s *service) SinkCoordinatorStream(stream pb.ConnectorService_SinkCoordinatorStreamServer) error {
 	ctx, c := stream.Context(), &coordinatorStream{service: s, stream: stream}
-	err := serve(ctx, stream.Recv,
-		func() <-chan struct{} { return s.draining },
-		func(request *pb.SinkCoordinatorStreamRequest) error { return c.handle(ctx, request) })
+	err := serve(ctx, c)
 	if c.coordinator != nil {
 		c.coordinator.Close(ctx)
 	}
 	return s.conclude(ctx, abi.CoordinatorRole, c.sink, err)
 }
+
+func (c *coordinatorStream) receive() (*pb.SinkCoordinatorStreamRequest, error) {
+	return c.stream.Recv()
+}
+
+func (c *coordinatorStream) stop() <-chan struct{} { return c.service.draining }
+
+func (*coordinatorStream) busy() <-chan struct{} { return nil }
+
+func (*coordinatorStream) collect() error { return nil }
 
 func (c *coordinatorStream) handle(ctx context.Context, request *pb.SinkCoordinatorStreamRequest) error {
 	switch {

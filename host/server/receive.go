@@ -6,21 +6,33 @@ import (
 	"io"
 )
 
+// conversation is the state machine of one stream.
+type conversation[T any] interface {
+	receive() (*T, error)
+	handle(ctx context.Context, request *T) error
+	// stop returns the channel whose closing ends the stream in its present state.
+	stop() <-chan struct{}
+	// busy returns a channel that closes when work in the background is over, or nil if there is none.
+	busy() <-chan struct{}
+	// collect waits for that work and acts on its result.
+	collect() error
+}
+
 type received[T any] struct {
 	request *T
 	err     error
 }
 
-// serve passes a stream's requests to handle until the client half-closes, or until the channel that
-// stop returns is closed. Receiving runs one request ahead and no further, so a slow target pushes
-// back on the client through gRPC's flow control.
-func serve[T any](ctx context.Context, recv func() (*T, error), stop func() <-chan struct{}, handle func(*T) error) error {
+// serve runs a conversation until the client half-closes, or until it fails or is stopped. Receiving
+// runs one request ahead and no further, so a slow target pushes back on the client through gRPC's
+// flow control.
+func serve[T any](ctx context.Context, c conversation[T]) (err error) {
 	requests := make(chan received[T])
-	// Only the handler's return can interrupt recv, so nobody can wait for this goroutine. It holds
-	// nothing, and gRPC ends ctx as soon as the handler has returned.
+	// Only the handler's return can interrupt a receive, so nobody can wait for this goroutine. It
+	// holds nothing, and gRPC ends ctx as soon as the handler has returned.
 	go func() {
 		for {
-			request, err := recv()
+			request, err := c.receive()
 			select {
 			case requests <- received[T]{request, err}:
 			case <-ctx.Done():
@@ -31,26 +43,25 @@ func serve[T any](ctx context.Context, recv func() (*T, error), stop func() <-ch
 			}
 		}
 	}()
-	for {
+	for err == nil {
 		select {
-		case <-stop():
+		case <-c.stop():
 			return errShuttingDown
 		default:
 		}
 		select {
-		case <-stop():
-			return errShuttingDown
+		case <-c.stop():
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-c.busy():
+			err = c.collect()
 		case r := <-requests:
 			if errors.Is(r.err, io.EOF) {
-				return nil
-			} else if r.err != nil {
-				return r.err
-			}
-			if err := handle(r.request); err != nil {
-				return err
+				return c.collect()
+			} else if err = r.err; err == nil {
+				err = c.handle(ctx, r.request)
 			}
 		}
 	}
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -44,6 +45,12 @@ type service struct {
 func Transport() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(chunk.MaxMessageSize),
+		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2("proto")}),
+		// A stream's window is what it may buffer while its target is busy. A connection's is given back
+		// as bytes arrive, so it only needs to be out of the way.
+		grpc.StaticStreamWindowSize(2 << 20),
+		grpc.StaticConnWindowSize(16 << 20),
+		grpc.ReadBufferSize(256 << 10),
 		// A client that vanished would otherwise keep its instances, and its place as coordinator.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 30 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),

@@ -34,7 +34,7 @@ type writerStream struct {
 
 func (s *service) SinkWriterStream(stream pb.ConnectorService_SinkWriterStreamServer) error {
 	ctx, w := stream.Context(), &writerStream{service: s, stream: stream}
-	err := serve(ctx, stream.Recv, w.stop, func(request *pb.SinkWriterStreamRequest) error { return w.handle(ctx, request) })
+	err := serve(ctx, w)
 	if w.writer != nil {
 		w.writer.Close(ctx)
 	}
@@ -48,7 +48,33 @@ func (w *writerStream) stop() <-chan struct{} {
 	return w.service.draining
 }
 
-func (w *writerStream) handle(ctx context.Context, request *pb.SinkWriterStreamRequest) error {
+func (w *writerStream) receive() (*Inbound, error) { return Receive(w.stream) }
+
+func (w *writerStream) busy() <-chan struct{} {
+	if w.writer == nil {
+		return nil
+	}
+	return w.writer.Busy()
+}
+
+func (w *writerStream) collect() error {
+	if w.writer == nil {
+		return nil
+	}
+	return w.inContext(w.writer.Collect())
+}
+
+// inContext names the epoch in an error of the writer.
+func (w *writerStream) inContext(err error) error {
+	if err != nil {
+		return fmt.Errorf("epoch %d: %w", w.epoch, err)
+	}
+	return nil
+}
+
+func (w *writerStream) handle(ctx context.Context, in *Inbound) error {
+	defer in.Release()
+	request := in.Request
 	switch {
 	case request.GetRequest() == nil:
 		return status.Error(codes.InvalidArgument, "the request is empty")
@@ -115,21 +141,18 @@ func (w *writerStream) write(ctx context.Context, request *pb.SinkWriterStreamRe
 		return status.Errorf(codes.InvalidArgument, "batch id %d is not above the previous id %d of epoch %d", id, w.batchID, w.epoch)
 	}
 	w.batchID, w.hadBatch = id, true
-	durable, err := w.writer.Write(ctx, func(rows *batch.Builder) error {
+	var acknowledge func() error
+	if response := (&pb.SinkWriterStreamResponse_BatchWrittenResponse{Epoch: w.epoch, BatchId: id}); !w.legacy {
+		acknowledge = func() error {
+			return w.stream.Send(&pb.SinkWriterStreamResponse{Response: &pb.SinkWriterStreamResponse_Batch{Batch: response}})
+		}
+	}
+	return w.inContext(w.writer.Write(ctx, func(rows *batch.Builder) error {
 		if err := w.decode(rows, request); err != nil {
 			return fmt.Errorf("batch %d: %w", id, err)
 		}
 		return nil
-	})
-	switch {
-	case err != nil:
-		return fmt.Errorf("epoch %d: %w", w.epoch, err)
-	case !durable || w.legacy:
-		return nil
-	}
-	return w.stream.Send(&pb.SinkWriterStreamResponse{Response: &pb.SinkWriterStreamResponse_Batch{
-		Batch: &pb.SinkWriterStreamResponse_BatchWrittenResponse{Epoch: w.epoch, BatchId: id},
-	}})
+	}, acknowledge))
 }
 
 func (w *writerStream) decode(rows *batch.Builder, request *pb.SinkWriterStreamRequest_WriteBatch) error {
@@ -155,7 +178,7 @@ func (w *writerStream) barrier(ctx context.Context, barrier *pb.SinkWriterStream
 	}
 	metadata, err := w.writer.Checkpoint(ctx, w.epoch)
 	if err != nil {
-		return fmt.Errorf("epoch %d: %w", w.epoch, err)
+		return w.inContext(err)
 	}
 	commit := &pb.SinkWriterStreamResponse_CommitResponse{Epoch: w.epoch}
 	if metadata != nil {

@@ -40,8 +40,10 @@ var discarded = regexp.MustCompile(`"msg":"discarded".*"rows":"(\d+)"`)
 
 func (b *bench) discard() {
 	const rows = 1 << 23
-	receiver := must(hostproc.Start(must(built.Program("test/bench/receiver")), nil))
-	defer receiver.Kill()
+	plain := must(hostproc.Start(must(built.Program("test/bench/receiver")), []string{"RECEIVE=generated"}))
+	defer plain.Kill()
+	tuned := must(hostproc.Start(must(built.Program("test/bench/receiver")), nil))
+	defer tuned.Kill()
 	hosts, stop := b.hosts("test/connectors/discard")
 	defer stop()
 	for _, size := range chunkSizes() {
@@ -59,7 +61,9 @@ func (b *bench) discard() {
 				return took
 			}
 		}
-		b.compare("a gRPC server that discards", size, rows, into(receiver), contest{"into a connector that discards", 0.7, onEach(hosts, into)})
+		discarding := contest{"into a connector that discards", 0.7, onEach(hosts, into)}
+		b.compare("a gRPC server that discards", size, rows, into(plain), discarding)
+		b.compare("that server with sinkhost's way of receiving", size, rows, into(tuned), discarding)
 	}
 }
 

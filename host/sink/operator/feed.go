@@ -112,7 +112,7 @@ func (f *feed) add(ctx context.Context, id string, row batch.Row, edited Letter)
 		return err
 	}
 	f.ids = append(f.ids, id)
-	_, err = f.writer.Write(ctx, func(rows *batch.Builder) error { return rows.Append(op, values...) })
+	err = f.writer.Write(ctx, func(rows *batch.Builder) error { return rows.Append(op, values...) }, nil)
 	f.writer.EndEpoch() // letters come from many epochs, and are applied one by one
 	return err
 }

@@ -46,7 +46,9 @@ type buffer struct {
 	schema             *batch.Schema
 	batchSize, maxSize int
 	// in receives chunks. Without bucket columns it is the only bucket, and nothing is copied.
-	in bucket
+	in *bucket
+	// spare is a bucket that has been written, and whose memory the next can use.
+	spare *bucket
 
 	by      []int
 	ids     map[string]uint32
@@ -60,12 +62,13 @@ type buffer struct {
 	value, next []byte
 }
 
+// flusher takes a bucket over, until it passes it to recycle.
 type flusher func(*bucket) error
 
 func newBuffer(s *sink.Sink, by []int) (*buffer, error) {
 	schema := &s.Spec.Schema
 	b := &buffer{
-		schema: schema, batchSize: s.Options.BatchSize, maxSize: s.Options.MaxBuffered, in: bucket{rows: batch.NewBuilder(schema)},
+		schema: schema, batchSize: s.Options.BatchSize, maxSize: s.Options.MaxBuffered, in: &bucket{rows: batch.NewBuilder(schema)},
 		by: by, ids: map[string]uint32{}, buckets: map[uint32]*bucket{}, seed: maphash.MakeSeed(),
 	}
 	for _, column := range by {
@@ -79,7 +82,7 @@ func newBuffer(s *sink.Sink, by []int) (*buffer, error) {
 	return b, nil
 }
 
-func (b *buffer) inbox() *bucket { return &b.in }
+func (b *buffer) inbox() *bucket { return b.in }
 
 func (b *buffer) empty() bool { return b.in.rows.Len() == 0 && len(b.buckets) == 0 }
 
@@ -90,7 +93,7 @@ func (b *buffer) settle(flush flusher) error {
 		if rows.Size() < min(b.batchSize, b.maxSize) {
 			return nil
 		}
-		return b.drain(flush)
+		return b.flushInbox(flush, rows.Len() > 0 && rows.Op(rows.Len()-1) == batch.UpdateDelete)
 	}
 	defer b.in.reset()
 	for from, to := 0, 0; from < rows.Len(); from = to {
@@ -152,7 +155,7 @@ func (b *buffer) bucketFor(value []byte) *bucket {
 		b.ids[string(value)] = id
 	}
 	if b.buckets[id] == nil {
-		b.buckets[id] = &bucket{rows: batch.NewBuilder(b.schema)}
+		b.buckets[id] = &bucket{rows: batch.NewBuilder(b.schema)} // not the spare, whose memory no size would count
 		b.buckets[id].rows.SetBucket(id)
 	}
 	return b.buckets[id]
@@ -198,11 +201,49 @@ func (b *buffer) flushBuckets(flush flusher) error {
 	return nil
 }
 
+// flushInbox flushes the only bucket. With keepLast its last row, the old half of an update, waits for
+// the new half: apart, the two would be a delete and an insert, which cascades and resets columns.
+func (b *buffer) flushInbox(flush flusher, keepLast bool) error {
+	full, last := b.in, b.in.rows.Len()-1
+	if last < 0 || keepLast && last == 0 {
+		return nil
+	}
+	var kept *batch.Builder
+	var number int64
+	if keepLast {
+		kept, number = batch.NewBuilder(b.schema), full.numbers.of(last)
+		kept.AppendRows(full.rows.Batch(), last, last+1)
+		full.rows.Truncate(last)
+	}
+	err := flush(full)
+	if b.in, b.spare = b.spare, nil; b.in == nil {
+		b.in = &bucket{rows: batch.NewBuilder(b.schema)}
+	}
+	if keepLast {
+		b.in.rows.AppendRows(kept.Batch(), 0, 1)
+		b.in.numbers.add(0, number)
+	}
+	return err
+}
+
+func (b *buffer) recycle(written *bucket) {
+	if len(b.by) == 0 {
+		written.reset()
+		b.spare = written
+	}
+}
+
+// release frees the memory of an empty buffer.
+func (b *buffer) release() {
+	if b.spare != nil {
+		b.in, b.spare = &bucket{rows: batch.NewBuilder(b.schema)}, nil
+	}
+}
+
 // drain flushes everything.
 func (b *buffer) drain(flush flusher) error {
 	if b.in.rows.Len() > 0 {
-		defer b.in.reset()
-		return flush(&b.in)
+		return b.flushInbox(flush, false)
 	}
 	err := b.flushBuckets(flush)
 	b.lastID = 0

@@ -141,3 +141,17 @@ func TestManyValuesTakeBoundedRoom(t *testing.T) {
 		t.Fatalf("%d batches came out", len(b.flushed))
 	}
 }
+
+func TestTheHalvesOfAnUpdateStayTogether(t *testing.T) {
+	b := newBench(t, abi.Upsert, 1, 1<<20)
+	for i, op := range []batch.Op{batch.UpdateDelete, batch.UpdateInsert, batch.Insert, batch.UpdateDelete, batch.UpdateInsert} {
+		from := b.inbox().rows.Len()
+		if err := b.inbox().rows.Append(op, 1, 0, i+1, ""); err != nil {
+			t.Fatal(err)
+		}
+		if b.inbox().number(from, 1, int64(i+1), nil); op != batch.Insert { // which shares the next row's chunk
+			_ = b.settle(b.record)
+		}
+	}
+	b.want("0×2", "0×1", "0×2")
+}

@@ -259,7 +259,7 @@ func (d *delivery) sweep(ctx context.Context) {
 
 func (d *delivery) close(ctx context.Context) {
 	d.disconnect()
-	d.spool.reset()
+	d.spool.release()
 	ctx, cancel := sink.Detach(ctx)
 	defer cancel()
 	err := d.abandon(ctx)

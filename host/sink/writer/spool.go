@@ -44,7 +44,7 @@ func (s *spool) add(b *bucket) {
 		return
 	}
 	s.memory = b.rows.Batch().AppendTo(s.memory[:s.held])
-	if p.inFile = s.file != nil || len(s.memory) > spoolMemory; !p.inFile {
+	if p.inFile = s.filed > 0 || len(s.memory) > spoolMemory; !p.inFile {
 		s.held = len(s.memory)
 	} else if err := s.toFile(s.memory[s.held:]); err != nil {
 		s.giveUp(fmt.Errorf("it could not be spooled: %w", err))
@@ -62,13 +62,13 @@ func (s *spool) toFile(data []byte) (err error) {
 			return err
 		}
 	}
-	_, err = s.file.Write(data)
+	_, err = s.file.WriteAt(data, s.filed)
 	s.filed += int64(len(data))
 	return err
 }
 
 func (s *spool) giveUp(why error) {
-	s.reset()
+	s.release()
 	s.lost = why
 }
 
@@ -101,10 +101,14 @@ func (s *spool) replay(schema *batch.Schema, first int, write func(*batch.Batch,
 	return nil
 }
 
-// reset empties the spool and keeps its memory.
-func (s *spool) reset() {
+// reset empties the spool. It keeps its memory and its file, since writing over pages is much cheaper
+// than getting new ones.
+func (s *spool) reset() { *s = spool{dir: s.dir, limit: s.limit, memory: s.memory[:0], file: s.file} }
+
+// release is reset without keeping anything.
+func (s *spool) release() {
 	if s.file != nil {
 		_ = s.file.Close()
 	}
-	*s = spool{dir: s.dir, limit: s.limit, memory: s.memory[:0]}
+	*s = spool{dir: s.dir, limit: s.limit}
 }

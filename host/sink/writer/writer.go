@@ -3,6 +3,7 @@
 package writer
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -17,9 +18,11 @@ import (
 // A span is everything between two checkpoints: one or more of the client's epochs, and one epoch of
 // the connector's.
 type Writer struct {
-	sink     *sink.Sink
-	stream   *sink.Stream
+	sink   *sink.Sink
+	stream *sink.Stream
+	// delivery belongs to the flight while there is one.
 	delivery *delivery
+	flight   *flight
 	buffer   *buffer
 	order    *keyorder.Filter // nil unless the connector applies changes by key
 
@@ -96,34 +99,38 @@ func (w *Writer) chooseMode(ctx context.Context) error {
 	return nil
 }
 
-// Write takes the rows that fill appends to a builder. It reports whether every row so far is now
-// durable and visible, and the client may be told so.
-func (w *Writer) Write(ctx context.Context, fill func(*batch.Builder) error) (durable bool, err error) {
+// Write takes the rows that fill appends to a builder. They reach the connector later, so a failure
+// may come from this or any later call. If acknowledge is not nil, such a call may run it, once every
+// row up to these is durable and visible.
+func (w *Writer) Write(ctx context.Context, fill func(*batch.Builder) error, acknowledge func() error) (err error) {
 	in := w.buffer.inbox()
 	from := in.rows.Len()
 	if err := fill(in.rows); err != nil {
-		return false, abi.Errorf(abi.BadData, "%w", err)
+		return abi.Errorf(abi.BadData, "%w", err)
 	}
 	count := in.rows.Len() - from
 	if w.sink.Spec.Type == abi.AppendOnly {
 		if err := w.checkInserts(in.rows.Batch(), from); err != nil {
-			return false, err
+			return err
 		}
 	}
 	var dropped []int
 	if w.order != nil {
 		if dropped, err = w.order.Apply(in.rows, from); err != nil {
-			return false, err
+			return err
 		}
 	}
 	in.number(from, count, w.received+1, dropped)
 	w.received += int64(count)
 	w.stream.Received(count)
-	if err := w.buffer.settle(func(b *bucket) error { return w.delivery.write(ctx, b) }); err != nil {
-		return false, err
+	if err := w.buffer.settle(w.launcher(ctx)); err != nil {
+		return err
 	}
 	// A client that is told may send only the rest of the epoch again, and keyorder needs all of it.
-	return count > 0 && w.order == nil && w.buffer.empty() && w.delivery.durable(), nil
+	if w.flight != nil && w.buffer.empty() && w.order == nil {
+		w.flight.acknowledge = acknowledge
+	}
+	return nil
 }
 
 func (w *Writer) checkInserts(rows *batch.Batch, from int) error {
@@ -149,14 +156,17 @@ func (w *Writer) EndEpoch() {
 // metadata is nil. In coordinated mode they are staged, and the metadata is for the coordinator.
 func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte, err error) {
 	w.EndEpoch()
-	if err := w.buffer.drain(func(b *bucket) error { return w.delivery.write(ctx, b) }); err != nil {
+	if err := cmp.Or(w.buffer.drain(w.launcher(ctx)), w.Collect()); err != nil {
 		return nil, err
 	}
 	stage, err := w.delivery.barrier(ctx, epoch)
 	if err != nil {
 		return nil, err
 	}
-	w.inSpan = false
+	if w.inSpan = false; w.received == 0 { // a quiet writer keeps no memory from busier times
+		w.buffer.release()
+		w.delivery.spool.release()
+	}
 	w.stream.Answered(epoch)
 	if w.mode == abi.Coordinated {
 		metadata = w.sink.Metadata(stage)
@@ -166,6 +176,10 @@ func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte,
 
 // Close drops the connector's writer and rolls back the open span.
 func (w *Writer) Close(ctx context.Context) {
+	if w.flight != nil {
+		w.flight.cancel()
+		<-w.flight.landed
+	}
 	w.EndEpoch()
 	w.delivery.close(ctx)
 	w.stream.Close()

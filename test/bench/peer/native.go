@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"log"
 	"os"
@@ -15,7 +16,8 @@ import (
 )
 
 // ServeNatively runs a natively built connector in local mode, with the manifest that MANIFEST
-// names. It decodes and gathers as sinkhost does, and has no sandbox, journal or spool.
+// names. It receives, decodes and gathers as sinkhost does, while the batch before is written, and
+// has no sandbox, journal or spool.
 func ServeNatively(factory sdk.Factory) {
 	m, err := manifest.Load(os.Getenv("MANIFEST"))
 	if err != nil {
@@ -25,7 +27,7 @@ func ServeNatively(factory sdk.Factory) {
 	if err != nil {
 		log.Fatal("the manifest's batch size ", err)
 	}
-	serve(func() receiver { return &native{factory: factory, manifest: m, batchSize: int(size)} })
+	serve(service{newReceiver: func() receiver { return &native{factory: factory, manifest: m, batchSize: int(size)} }})
 }
 
 type native struct {
@@ -33,10 +35,11 @@ type native struct {
 	manifest  *abi.Manifest
 	batchSize int
 
-	writer  sdk.Writer
-	decoder *chunk.Decoder
-	rows    *batch.Builder
-	epoch   abi.Epoch
+	writer      sdk.Writer
+	decoder     *chunk.Decoder
+	rows, spare *batch.Builder
+	written     chan error // holds the result of writing spare
+	epoch       abi.Epoch
 }
 
 func (*native) CheckFolder(string) error { return nil }
@@ -53,7 +56,9 @@ func (n *native) start(param *pb.SinkParam) error {
 	if sink.Properties, err = manifest.Resolve(n.manifest.Properties, param.Properties, n); err != nil {
 		return err
 	}
-	n.decoder, n.rows = chunk.NewDecoder(schema), batch.NewBuilder(schema)
+	n.decoder, n.rows, n.spare = chunk.NewDecoder(schema), batch.NewBuilder(schema), batch.NewBuilder(schema)
+	n.written = make(chan error, 1)
+	n.written <- nil
 	n.writer, err = n.factory.NewWriter(context.Background(), sink)
 	return err
 }
@@ -72,16 +77,19 @@ func (n *native) write(epoch uint64, data []byte) error {
 }
 
 func (n *native) flush() error {
-	defer n.rows.Truncate(0)
-	return n.writer.Write(context.Background(), n.rows.Batch())
+	err := <-n.written
+	n.rows, n.spare = n.spare, n.rows
+	n.rows.Truncate(0)
+	go func() { n.written <- n.writer.Write(context.Background(), n.spare.Batch()) }()
+	return err
 }
 
 func (n *native) checkpoint(uint64) error {
 	if n.epoch.Stage == "" {
 		return nil
 	}
-	err := n.flush()
-	if err == nil {
+	err := cmp.Or(n.flush(), <-n.written)
+	if n.written <- nil; err == nil {
 		_, err = n.writer.Barrier(context.Background(), n.epoch)
 	}
 	n.epoch.Stage = ""

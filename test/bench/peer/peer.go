@@ -31,15 +31,17 @@ type receiver interface {
 type service struct {
 	pb.UnimplementedConnectorServiceServer
 	newReceiver func() receiver
+	// generated says to receive with the generated code instead of sinkhost's own.
+	generated bool
 }
 
-func serve(newReceiver func() receiver) {
+func serve(implementation service) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		log.Fatal(err)
 	}
 	s := grpc.NewServer(server.Transport()...)
-	pb.RegisterConnectorServiceServer(s, service{newReceiver: newReceiver})
+	pb.RegisterConnectorServiceServer(s, implementation)
 	logger.Info("serving", "listen", listener.Addr().String())
 	log.Fatal(s.Serve(listener))
 }
@@ -47,8 +49,8 @@ func serve(newReceiver func() receiver) {
 func (s service) SinkWriterStream(stream pb.ConnectorService_SinkWriterStreamServer) error {
 	r := s.newReceiver()
 	for {
-		request, err := stream.Recv()
-		switch {
+		in, err := s.receive(stream)
+		switch request := in.Request; {
 		case errors.Is(err, io.EOF):
 			return r.close()
 		case request.GetStart() != nil:
@@ -63,14 +65,24 @@ func (s service) SinkWriterStream(stream pb.ConnectorService_SinkWriterStreamSer
 				err = stream.Send(&pb.SinkWriterStreamResponse{Response: &pb.SinkWriterStreamResponse_Commit{Commit: commit}})
 			}
 		}
-		if err != nil {
+		if in.Release(); err != nil {
 			return err
 		}
 	}
 }
 
-// ServeDiscarding receives with the generated code, and reads no more of a chunk than its row count.
-func ServeDiscarding() { serve(func() receiver { return new(counter) }) }
+func (s service) receive(stream pb.ConnectorService_SinkWriterStreamServer) (*server.Inbound, error) {
+	if !s.generated {
+		return server.Receive(stream)
+	}
+	request, err := stream.Recv()
+	return &server.Inbound{Request: request}, err
+}
+
+// ServeDiscarding reads no more of a chunk than its row count.
+func ServeDiscarding(generated bool) {
+	serve(service{newReceiver: func() receiver { return new(counter) }, generated: generated})
+}
 
 type counter uint64
 

@@ -1,6 +1,10 @@
 // Command receiver is a gRPC server that receives writer streams and discards them.
 package main
 
-import "github.com/sinkhost/sinkhost/test/bench/peer"
+import (
+	"os"
 
-func main() { peer.ServeDiscarding() }
+	"github.com/sinkhost/sinkhost/test/bench/peer"
+)
+
+func main() { peer.ServeDiscarding(os.Getenv("RECEIVE") == "generated") }
