@@ -63,6 +63,9 @@ type Opened struct {
 	// BucketBy lists columns, by position, in which all rows of a batch are to be equal. Within an
 	// epoch, batches with the same bucket id then have the same values there.
 	BucketBy []int `json:"bucket_by,omitempty"`
+	// Disposable lets the host drop a writer that has had no rows for a while, between epochs, and open
+	// another when rows come. A guest's memory cannot shrink in any other way.
+	Disposable bool `json:"disposable,omitempty"`
 	// IdleMillis asks for sink_idle this often between calls.
 	IdleMillis int `json:"idle_ms,omitempty"`
 }

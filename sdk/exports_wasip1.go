@@ -67,6 +67,9 @@ func exportOpen(ptr *byte, size uint32) int32 {
 		if w, ok := opened.(BucketedWriter); ok {
 			reply.BucketBy = w.BucketBy()
 		}
+		if w, ok := opened.(DisposableWriter); ok {
+			reply.Disposable = w.Disposable()
+		}
 		if i, ok := opened.(Idler); ok {
 			reply.IdleMillis = int(i.IdleInterval().Milliseconds())
 		}

@@ -69,6 +69,12 @@ type BucketedWriter interface {
 	BucketBy() []int
 }
 
+// DisposableWriter is a Writer that is cheap to open and keeps nothing from one epoch to the next.
+type DisposableWriter interface {
+	// Disposable is asked once; see abi.Opened.Disposable.
+	Disposable() bool
+}
+
 // Settler is a Coordinator that keeps a marker only so that a commit can be repeated.
 type Settler interface {
 	// Settle is called once the host has recorded every commit so far, and so will repeat none.

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sinkhost/sinkhost/internal/randomid"
@@ -39,6 +40,8 @@ type Journal struct {
 	host      string
 	stopLease context.CancelFunc
 	leasing   sync.WaitGroup
+	// handovers counts the coordinators that have come and gone in this process.
+	handovers atomic.Uint64
 }
 
 // Open locks the folder, opens the journal and brings its schema up to date.

@@ -113,7 +113,7 @@ func TestAPreparedCommitComesBackWhole(t *testing.T) {
 		}
 		status, err := reopened.Status(ctx)
 		must(t, err)
-		want(t, "status", status, Status{LastCommitted: new(uint64(math.MaxUint64)), Coordinated: true, Generation: 2})
+		want(t, "status", status, Status{LastCommitted: new(uint64(math.MaxUint64)), Coordination: Coordination{Coordinated: true, Generation: 2}})
 	})
 }
 

@@ -17,11 +17,14 @@ type Identity struct {
 	Feed bool `json:"feed,omitempty"`
 }
 
-// Timeline is one sink's part of the journal.
+// Timeline is one stream's handle on a sink's part of the journal.
 type Timeline struct {
 	// ID is random, so that fresh state never mistakes old markers at a target for its own.
 	ID      string
 	journal *Journal
+	// seen is what Coordination last read, when the journal's count of handovers was seenAt-1.
+	seen   Coordination
+	seenAt uint64
 }
 
 func flag(b bool) int {
@@ -53,6 +56,11 @@ func (j *Journal) Attach(ctx context.Context, sink Identity, definition []byte) 
 type Status struct {
 	// LastCommitted is nil before the first commit.
 	LastCommitted *uint64
+	Coordination
+}
+
+// Coordination says who coordinates a sink.
+type Coordination struct {
 	// Coordinated says that a living host has a coordinator stream open.
 	Coordinated bool
 	// Generation is 0 if the sink never had a coordinator.
@@ -76,8 +84,22 @@ func (tl *Timeline) Status(ctx context.Context) (Status, error) {
 	return status, err
 }
 
+// Coordination is asked at every checkpoint of every writer, idle ones too. Unless the journal is
+// shared only this process can change the answer, and so it is read again only after a handover.
+func (tl *Timeline) Coordination(ctx context.Context) (Coordination, error) {
+	if now := tl.journal.handovers.Load() + 1; tl.journal.dialect.shared || tl.seenAt != now {
+		status, err := tl.Status(ctx)
+		if err != nil {
+			return Coordination{}, err
+		}
+		tl.seen, tl.seenAt = status.Coordination, now
+	}
+	return tl.seen, nil
+}
+
 // Coordinate makes the caller the sink's coordinator, with a generation above all earlier ones.
 func (tl *Timeline) Coordinate(ctx context.Context) (generation uint64, err error) {
+	defer tl.journal.handovers.Add(1)
 	err = tl.journal.transact(ctx, func(t *txn) error {
 		if !t.one(`UPDATE sinkhost_sinks SET generation = generation + 1, coordinator = $2 WHERE timeline = $1
 			RETURNING generation`, args(tl.ID, tl.journal.host), &generation) {
@@ -90,6 +112,7 @@ func (tl *Timeline) Coordinate(ctx context.Context) (generation uint64, err erro
 
 // Resign records that the generation's coordinator stream has ended.
 func (tl *Timeline) Resign(ctx context.Context, generation uint64) error {
+	defer tl.journal.handovers.Add(1)
 	return tl.journal.exec(ctx, `UPDATE sinkhost_sinks SET coordinator = NULL WHERE timeline = $1 AND generation = $2`, tl.ID, int64(generation))
 }
 

@@ -36,6 +36,9 @@ type writer struct {
 // Changelog is true because a file records changes; it does not apply them.
 func (*writer) Changelog() bool { return true }
 
+// Disposable is true because nothing outlasts an epoch.
+func (*writer) Disposable() bool { return true }
+
 func (w *writer) BeginEpoch(_ context.Context, epoch abi.Epoch) error {
 	w.stage, w.files = epoch.Stage, nil
 	return nil

@@ -74,7 +74,7 @@ func (b *bench) idle() {
 		ctx, cancel := context.WithCancel(b.ctx)
 		defer cancel()
 		writers, _ := b.openSinks(ctx, p, 1000)
-		time.Sleep(2 * time.Second)
+		time.Sleep(3 * time.Second)
 		cpu := share(p, func() { time.Sleep(seconds * time.Second) })
 		resident := memory(p, "VmRSS")
 		beating[engine] = share(p, func() {
@@ -90,7 +90,7 @@ func (b *bench) idle() {
 				<-next
 			}
 		})
-		return fmt.Sprintf("%.0f MiB, %.1f%%", resident, cpu), resident < 1536 && cpu < 5
+		return fmt.Sprintf("%.0f MiB (peak %.0f), %.1f%%", resident, memory(p, "VmHWM"), cpu), resident < 1536 && cpu < 5
 	})
 	b.report("the same, answering a checkpoint every second", "5% of a core", func(engine string) (string, bool) {
 		return fmt.Sprintf("%.1f%%", beating[engine]), beating[engine] < 5

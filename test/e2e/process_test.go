@@ -195,3 +195,26 @@ func TestAPostgresJournalThatRestartsOnlySlowsACheckpoint(t *testing.T) {
 	must(t, <-done)
 	wantIDs(t, book.Path, 1, 2)
 }
+
+func TestOnlyAnIdleDisposableWriterIsDropped(t *testing.T) {
+	h := ledgerHost(t)
+	kept, keptBook := ledgerSink(t, h)
+	midEpoch, midEpochBook := ledgerSink(t, h, "disposable=true", "write.batch.size=1")
+	idle, idleBook := ledgerSink(t, h, "disposable=true")
+	epoch(t, h.Writer(kept), 1, 1)
+	busy := h.Writer(midEpoch)
+	must(t, busy.Write(1, inserts(t, 1)))
+	w := h.Writer(idle)
+	epoch(t, w, 1, 1)
+	number := uint64(1)
+	rig.Eventually(t, "the idle writer is dropped, though it answers checkpoints", func() bool {
+		number++
+		epoch(t, w, number)
+		return len(idleBook.Calls("drop")) == 1
+	})
+	epoch(t, w, number+1, 2)
+	epoch(t, busy, 1, 2)
+	wantIDs(t, idleBook.Path, 1, 2)
+	wantIDs(t, midEpochBook.Path, 1, 2)
+	want(t, "other drops", append(keptBook.Calls("drop"), midEpochBook.Calls("drop")...), nil)
+}

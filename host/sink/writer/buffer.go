@@ -235,9 +235,7 @@ func (b *buffer) recycle(written *bucket) {
 
 // release frees the memory of an empty buffer.
 func (b *buffer) release() {
-	if b.spare != nil {
-		b.in, b.spare = &bucket{rows: batch.NewBuilder(b.schema)}, nil
-	}
+	b.in, b.spare = &bucket{rows: batch.NewBuilder(b.schema)}, nil
 }
 
 // drain flushes everything.

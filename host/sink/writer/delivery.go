@@ -17,7 +17,7 @@ import (
 // span again under a new stage id, and the old stage is rolled back.
 type delivery struct {
 	sink     *sink.Sink
-	instance *sandbox.Instance // nil after a failure
+	instance *sandbox.Instance // nil after a failure, and while the writer rests
 	spool    spool
 
 	// epoch is the span. Its stage is empty until the instance has begun it.
@@ -113,9 +113,6 @@ func (d *delivery) heal(ctx context.Context, step func() error) error {
 		if err := d.abandon(ctx); err != nil {
 			return err
 		}
-		if _, err := d.connect(ctx); err != nil {
-			return err
-		}
 		position := d.durablePieces
 		err := d.spool.replay(&d.sink.Spec.Schema, d.durablePieces, func(rows *batch.Batch, numbers numbering) error {
 			err := d.give(ctx, rows, numbers)
@@ -134,6 +131,11 @@ func (d *delivery) heal(ctx context.Context, step func() error) error {
 func (d *delivery) begin(ctx context.Context) error {
 	if d.epoch.Stage != "" {
 		return nil
+	}
+	if d.instance == nil {
+		if _, err := d.connect(ctx); err != nil {
+			return err
+		}
 	}
 	d.epoch.Stage = randomid.New()
 	if d.staged() {

@@ -28,10 +28,10 @@ func (w *Writer) launcher(ctx context.Context) flusher {
 	}
 }
 
-// Busy returns a channel that closes when Collect would not wait, or nil if it has nothing to do.
+// Busy returns a channel that closes when Collect has work that it need not wait for. It may be nil.
 func (w *Writer) Busy() <-chan struct{} {
 	if w.flight == nil {
-		return nil
+		return w.rest.due
 	}
 	return w.flight.landed
 }
@@ -40,6 +40,7 @@ func (w *Writer) Busy() <-chan struct{} {
 func (w *Writer) Collect() error {
 	f := w.flight
 	if f == nil {
+		w.restIfDue()
 		return nil
 	}
 	<-f.landed

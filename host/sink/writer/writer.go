@@ -23,6 +23,7 @@ type Writer struct {
 	// delivery belongs to the flight while there is one.
 	delivery *delivery
 	flight   *flight
+	rest     rest
 	buffer   *buffer
 	order    *keyorder.Filter // nil unless the connector applies changes by key
 
@@ -38,7 +39,7 @@ func Open(ctx context.Context, s *sink.Sink) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{sink: s, delivery: d}
+	w := &Writer{sink: s, delivery: d, rest: rest{disposable: opened.Disposable}}
 	if w.buffer, err = newBuffer(s, opened.BucketBy); err != nil {
 		d.close(ctx)
 		return nil, err
@@ -50,6 +51,7 @@ func Open(ctx context.Context, s *sink.Sink) (*Writer, error) {
 	if s.Options.Mode != abi.Coordinated { // no coordinator may ever come to do it
 		d.sweep(ctx)
 	}
+	w.rest.arm()
 	return w, nil
 }
 
@@ -82,7 +84,7 @@ func (w *Writer) chooseMode(ctx context.Context) error {
 		w.mode = mode
 		return nil
 	}
-	status, err := w.sink.Timeline.Status(ctx)
+	status, err := w.sink.Timeline.Coordination(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -109,6 +111,9 @@ func (w *Writer) Write(ctx context.Context, fill func(*batch.Builder) error, ack
 		return abi.Errorf(abi.BadData, "%w", err)
 	}
 	count := in.rows.Len() - from
+	if count > 0 {
+		w.rest.disarm()
+	}
 	if w.sink.Spec.Type == abi.AppendOnly {
 		if err := w.checkInserts(in.rows.Batch(), from); err != nil {
 			return err
@@ -163,9 +168,8 @@ func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte,
 	if err != nil {
 		return nil, err
 	}
-	if w.inSpan = false; w.received == 0 { // a quiet writer keeps no memory from busier times
-		w.buffer.release()
-		w.delivery.spool.release()
+	if w.inSpan = false; w.received > 0 {
+		w.rest.arm()
 	}
 	w.stream.Answered(epoch)
 	if w.mode == abi.Coordinated {
@@ -176,6 +180,7 @@ func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte,
 
 // Close drops the connector's writer and rolls back the open span.
 func (w *Writer) Close(ctx context.Context) {
+	w.rest.disarm()
 	if w.flight != nil {
 		w.flight.cancel()
 		<-w.flight.landed

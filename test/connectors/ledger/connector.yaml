@@ -27,5 +27,7 @@ properties:
   - name: discard
     type: bool
     description: Take rows without storing them.
+  - name: disposable
+    type: bool
   - name: token
     secret: true

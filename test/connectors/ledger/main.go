@@ -27,6 +27,7 @@ type ledger struct {
 	Bucket       string `prop:"bucket_by"`
 	WriteThrough bool   `prop:"write_through"`
 	Reject       string `prop:"reject"`
+	Drops        bool   `prop:"disposable"`
 	Discard      bool   `prop:"discard"`
 
 	schema *batch.Schema

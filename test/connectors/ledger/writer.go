@@ -23,6 +23,8 @@ func (w *writer) BucketBy() []int {
 	return []int{w.schema.Index(w.Bucket)}
 }
 
+func (w *writer) Disposable() bool { return w.Drops }
+
 func (w *writer) Durable() bool { return w.WriteThrough }
 
 func (w *writer) BeginEpoch(_ context.Context, epoch abi.Epoch) error {
