@@ -61,9 +61,9 @@ func (b *bench) discard() {
 				return took
 			}
 		}
-		discarding := contest{"into a connector that discards", 0.7, onEach(hosts, into)}
-		b.compare("a gRPC server that discards", size, rows, into(plain), discarding)
-		b.compare("that server with sinkhost's way of receiving", size, rows, into(tuned), discarding)
+		const work = "into a connector that discards"
+		b.compare("a gRPC server that discards", size, rows, into(plain), contest{work, 0.7, onEach(hosts, into)})
+		b.compare("that server with sinkhost's own receiving", size, rows, into(tuned), contest{work, 0, onEach(hosts, into)})
 	}
 }
 

@@ -22,7 +22,7 @@ import (
 
 var (
 	only     = flag.String("only", "", "run only the parts that match this `pattern`: discard, fs, append, tls, upsert, idle, start, scale, huge")
-	runs     = flag.Int("runs", 5, "timed runs of each arm, after one to warm up")
+	runs     = flag.Int("runs", 7, "timed runs of each arm, after one to warm up")
 	engines  = flag.String("engines", strings.Join(sandbox.Engines(), ","), "the engines; the first is held to the targets")
 	chunking = flag.String("chunks", "256,1024", "the numbers of rows in a chunk")
 	profile  = flag.Bool("profile", false, "write a CPU profile of each host into .cache/profiles, and slow it a little")

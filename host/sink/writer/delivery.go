@@ -3,6 +3,7 @@ package writer
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
@@ -65,14 +66,23 @@ func (d *delivery) staged() bool {
 }
 
 func (d *delivery) write(ctx context.Context, b *bucket) error {
-	err := d.heal(ctx, func() error { return d.give(ctx, b.rows.Batch(), b.numbers) })
-	if err != nil {
+	give := func() error { return d.give(ctx, b.rows.Batch(), b.numbers) }
+	// A connector that did not finish with the last batch is unlikely to finish with this one, so this
+	// is spooled while it is written.
+	earlier := len(d.spool.pieces)
+	var spooling sync.WaitGroup
+	if earlier > 0 {
+		spooling.Go(func() { d.spool.add(b) })
+	}
+	err := give()
+	spooling.Wait()
+	if err := d.heal(ctx, err, earlier, give); err != nil {
 		return err
 	}
 	d.rows += int64(b.rows.Len())
 	if d.allDurable {
 		d.emptySpool()
-	} else {
+	} else if earlier == 0 {
 		d.spool.add(b)
 	}
 	return nil
@@ -83,7 +93,8 @@ func (d *delivery) barrier(ctx context.Context, epoch uint64) (stage string, err
 	if d.rows == 0 {
 		return "", nil
 	}
-	if err := d.heal(ctx, func() error { return d.seal(ctx, epoch) }); err != nil {
+	seal := func() error { return d.seal(ctx, epoch) }
+	if err := d.heal(ctx, seal(), len(d.spool.pieces), seal); err != nil {
 		return "", err
 	}
 	stage, d.epoch.Stage = d.epoch.Stage, ""
@@ -102,9 +113,9 @@ func (d *delivery) emptySpool() {
 	d.durablePieces = 0
 }
 
-// heal runs step, and after a failure runs it again on a new instance that has caught up.
-func (d *delivery) heal(ctx context.Context, step func() error) error {
-	err := step()
+// heal follows a failure of step by running it again, on a new instance that has been given the
+// spool's batches up to position end.
+func (d *delivery) heal(ctx context.Context, err error, end int, step func() error) error {
 	if sink.Healable(err) && d.spool.lost != nil && d.sink.Options.RetryTimeout > 0 {
 		return fmt.Errorf("%w (the epoch cannot be written again, since %s)", err, d.spool.lost.Error())
 	}
@@ -114,7 +125,7 @@ func (d *delivery) heal(ctx context.Context, step func() error) error {
 			return err
 		}
 		position := d.durablePieces
-		err := d.spool.replay(&d.sink.Spec.Schema, d.durablePieces, func(rows *batch.Batch, numbers numbering) error {
+		err := d.spool.replay(&d.sink.Spec.Schema, d.durablePieces, end, func(rows *batch.Batch, numbers numbering) error {
 			err := d.give(ctx, rows, numbers)
 			if position++; err == nil && d.allDurable {
 				d.durablePieces = position

@@ -72,11 +72,11 @@ func (s *spool) giveUp(why error) {
 	s.lost = why
 }
 
-// replay passes the batches from position first on, in order.
-func (s *spool) replay(schema *batch.Schema, first int, write func(*batch.Batch, numbering) error) error {
+// replay passes the batches at positions first..end, in order.
+func (s *spool) replay(schema *batch.Schema, first, end int, write func(*batch.Batch, numbering) error) error {
 	rows := batch.New(schema)
 	inMemory, inFile := 0, int64(0)
-	for i, p := range s.pieces {
+	for i, p := range s.pieces[:end] {
 		var data []byte
 		if p.inFile {
 			s.memory = slices.Grow(s.memory[:s.held], p.size)
