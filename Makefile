@@ -65,6 +65,8 @@ lint: $(LINT)
 	$(GO) mod tidy -diff
 	$(GO) run ./internal/propertydocs -check
 	scripts/shellcheck.sh
+	@if command -v javac >/dev/null; then javac -Xlint:all -Werror -d .cache/javac test/bench/jdbc/*.java; \
+	else echo "No javac, so the Java baseline is not linted. Install the package default-jdk-headless."; [ "$$CI" != true ]; fi
 
 generate: $(BUF) $(GEN_GO) $(GEN_GRPC)
 	cd proto && PATH="$(CURDIR)/$(GEN_GO):$(CURDIR)/$(GEN_GRPC):$$PATH" ../$(BUF)/buf generate

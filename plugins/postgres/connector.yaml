@@ -1,5 +1,5 @@
 name: postgres
-version: 0.1.0
+version: 1.0.0
 abi: 1
 description: Appends, upserts and deletes rows in a Postgres table.
 aliases:
