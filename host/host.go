@@ -9,13 +9,16 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
-	"github.com/sinkhost/sinkhost/host/grant"
+	"github.com/sinkhost/sinkhost/host/audit"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/host/sandbox"
 	"github.com/sinkhost/sinkhost/host/sink"
+	"github.com/sinkhost/sinkhost/host/tenant"
 )
 
 // Config is what the command line says.
@@ -26,56 +29,73 @@ type Config struct {
 	Plugins []string
 	Engine  string
 	// Cache is the folder for compiled code. If it is empty or cannot be used, none is kept.
-	Cache  string
-	Grants grant.Config
-	Limits sandbox.Limits
-	Log    *slog.Logger
+	Cache string
+	// Tenants lacks what Open knows: the journal, the logs and the process's own folders.
+	Tenants tenant.Config
+	Log     *slog.Logger
 }
 
 // Open returns a host that is ready to run sinks, and the function that closes it once they have
-// ended.
-func Open(ctx context.Context, config Config) (*sink.Host, func() error, error) {
-	spoolDir := filepath.Join(config.Data, "spool")
-	h := &sink.Host{Limits: config.Limits, SpoolDir: spoolDir, Log: config.Log}
+// ended. A passive one is not meant to stay, and leaves the choice of versions to those that do.
+func Open(ctx context.Context, config Config, passive bool) (h *sink.Host, closeHost func() error, err error) {
+	h = &sink.Host{SpoolDir: filepath.Join(config.Data, "spool"), Log: config.Log}
 	if config.Cache != "" {
 		if err := sandbox.PrepareCache(config.Cache); err != nil {
 			config.Log.Warn("compiled connectors will not be kept", "error", err)
 			config.Cache = ""
 		}
 	}
-	runtime, err := sandbox.NewRuntime(config.Engine, config.Cache)
+	if h.Journal, err = journal.Open(ctx, journal.Config{Dir: journalDir(config.Data), Postgres: config.State, Log: config.Log}); err != nil {
+		return nil, nil, err
+	}
+	// Spool files lose their names as soon as they are made; one that has a name outlived a crash.
+	if err = errors.Join(os.RemoveAll(h.SpoolDir), os.Mkdir(h.SpoolDir, 0o700)); err == nil {
+		err = openTenants(h, config)
+	}
+	if err == nil {
+		err = openRegistry(ctx, h, config, passive)
+	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, errors.Join(err, h.Journal.Close())
 	}
-	if h.Registry, err = registry.Load(runtime, config.Plugins, config.Log); err != nil {
-		runtime.Close()
-		return nil, nil, err
-	}
-	closeRegistry := func() {
+	return h, func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		h.Registry.Close(ctx)
-	}
-	if h.Journal, err = journal.Open(ctx, journal.Config{Dir: journalDir(config.Data), Postgres: config.State, Log: config.Log}); err != nil {
-		closeRegistry()
-		return nil, nil, err
-	}
-	closeHost := func() error {
-		defer closeRegistry()
 		return h.Journal.Close()
+	}, nil
+}
+
+func openTenants(h *sink.Host, config Config) (err error) {
+	auditDir := filepath.Join(config.Data, "audit")
+	if h.Audit, err = audit.Open(auditDir, config.Log); err != nil {
+		return err
 	}
-	config.Grants.OwnDirs = []string{journalDir(config.Data), spoolDir}
+	options := config.Tenants
+	options.Stored, options.Audit, options.Log = h.Journal.Stored, h.Audit, config.Log
+	options.Grants.OwnDirs, options.Grants.PluginDirs = []string{journalDir(config.Data), h.SpoolDir, auditDir}, config.Plugins
 	if config.Cache != "" {
-		config.Grants.OwnDirs = append(config.Grants.OwnDirs, config.Cache)
+		options.Grants.OwnDirs = append(options.Grants.OwnDirs, config.Cache)
 	}
-	// Spool files lose their names as soon as they are made; one that has a name outlived a crash.
-	if err = errors.Join(os.RemoveAll(spoolDir), os.Mkdir(spoolDir, 0o700)); err == nil {
-		h.Grants, err = grant.New(config.Grants)
-	}
+	h.Tenants, err = tenant.Open(options)
+	return err
+}
+
+func openRegistry(ctx context.Context, h *sink.Host, config Config, passive bool) error {
+	runtime, err := sandbox.NewRuntime(config.Engine, config.Cache)
 	if err != nil {
-		return nil, nil, errors.Join(err, closeHost())
+		return err
 	}
-	return h, closeHost, nil
+	h.Registry, err = registry.Open(ctx, registry.Config{
+		Runtime: runtime, Journal: h.Journal, Dirs: slices.Clone(config.Plugins), Passive: passive, Audit: h.Audit, Log: config.Log,
+		Account: func(name string) *quota.Account {
+			if t := h.Tenants.Named(name); t != nil {
+				return t.Account
+			}
+			return nil
+		},
+	})
+	return err
 }
 
 // BundledPlugins returns the folders of connectors that lie beside the running binary: bin/plugins in

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/sinkhost/sinkhost/host/admin"
 	"github.com/sinkhost/sinkhost/host/journal"
+	"github.com/sinkhost/sinkhost/host/tenant"
 )
 
 // addressFile holds the admin address of the host that has the data folder.
@@ -22,14 +21,18 @@ func journalDir(data string) string { return filepath.Join(data, "journal") }
 
 // Visit calls use with the address of an admin API over the journal that the configuration names:
 // that of the host that is running on it, or else of one that serves no streams and lasts for the call.
-func Visit(ctx context.Context, config Config, use func(address string) error) error {
+// Only the second comes with a token.
+func Visit(ctx context.Context, config Config, use func(address, token string) error) error {
 	if _, err := os.Stat(journalDir(config.Data)); err != nil && config.State == "" {
 		return fmt.Errorf("%s holds no journal", config.Data)
 	}
-	h, closeHost, err := Open(ctx, config)
+	// Other users of this machine can reach the port too.
+	token, hash, _ := tenant.Mint("")
+	config.Tenants.Visitor = hash
+	h, closeHost, err := Open(ctx, config, true)
 	if errors.Is(err, journal.ErrLocked) {
 		if address, readErr := os.ReadFile(addressFile(config.Data)); readErr == nil {
-			return use(string(address))
+			return use(string(address), "")
 		}
 	}
 	if err != nil {
@@ -40,10 +43,10 @@ func Visit(ctx context.Context, config Config, use func(address string) error) e
 	if err != nil {
 		return errors.Join(err, closeHost())
 	}
-	server := &http.Server{Handler: admin.Handler(h, func() bool { return false }, true), ReadHeaderTimeout: 10 * time.Second}
+	server := admin.NewServer(admin.Config{Host: h, Ready: func() bool { return false }, Loopback: true})
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) })
-	err = use(listener.Addr().String())
+	err = use(listener.Addr().String(), token)
 	_ = server.Shutdown(context.WithoutCancel(ctx)) // a request ends soon after its client has
 	serving.Wait()
 	return errors.Join(err, closeHost())

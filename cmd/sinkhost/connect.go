@@ -1,12 +1,17 @@
 package main
 
 import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sinkhost/sinkhost/host"
 	"github.com/sinkhost/sinkhost/host/admin/remote"
@@ -14,13 +19,19 @@ import (
 
 // adminFlags say which host a command talks to.
 type adminFlags struct {
-	host    hostFlags
-	address string
+	host   hostFlags
+	client remote.Client
+	// These are files.
+	ca, certificate, key string
 }
 
-func (a *adminFlags) register(cmd *cobra.Command) {
-	flags := cmd.PersistentFlags()
-	flags.StringVar(&a.address, "admin", defaultAdmin, "`address` of a running host's admin API")
+func (a *adminFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&a.client.Address, "admin", defaultAdmin, "`address` or URL of a running host's admin API")
+	flags.StringVar(&a.client.Token, "token", "", "the operator's or a tenant's `token`; SINKHOST_TOKEN keeps it out of the list of processes")
+	flags.StringVar(&a.client.Tenant, "tenant", "", "the tenant that the operator asks about or acts for, by `name`")
+	flags.StringVar(&a.ca, "ca", "", "PEM `file` of the authority that signed the host's certificate")
+	flags.StringVar(&a.certificate, "cert", "", "PEM `file` of a client certificate")
+	flags.StringVar(&a.key, "key", "", "PEM `file` of that certificate's key")
 	a.host.register(flags)
 	a.host.logLevel = slog.LevelError
 	allowEnvironment(flags)
@@ -35,15 +46,24 @@ func (a *adminFlags) with(run func(cmd *cobra.Command, args []string, client rem
 		if err := a.host.check(); err != nil {
 			return err
 		}
-		use := func(address string) error { return run(cmd, args, remote.Client{Address: address}) }
+		use := func(address, token string) error {
+			client := a.client
+			if client.Address = address; token != "" {
+				client.Token, client.TLS = token, nil
+			}
+			return run(cmd, args, client)
+		}
 		return work(func(*cobra.Command, []string) error {
+			if err := a.loadTLS(); err != nil {
+				return err
+			}
 			flags, config := cmd.Flags(), a.host.config
 			data, state := typed(flags, "data"), typed(flags, "state")
 			if !data && !state && !flags.Changed("admin") {
 				data, state = flags.Changed("data"), flags.Changed("state")
 			}
 			if typed(flags, "admin") || !data && !state {
-				return use(a.address)
+				return use(a.client.Address, "")
 			}
 			if !data {
 				var err error
@@ -55,6 +75,42 @@ func (a *adminFlags) with(run func(cmd *cobra.Command, args []string, client rem
 			return host.Visit(cmd.Context(), config, use)
 		})(cmd, args)
 	}
+}
+
+// listing completes a command that prints the answer of one GET, as a table or with --json as it is.
+func listing[T any](flags *adminFlags, cmd *cobra.Command, path func() string, table func(T) error) *cobra.Command {
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = flags.with(func(cmd *cobra.Command, _ []string, client remote.Client) error {
+		var answer T
+		if err := client.Get(cmd.Context(), path(), &answer); err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(answer)
+		}
+		return table(answer)
+	})
+	return cmd
+}
+
+func (a *adminFlags) loadTLS() error {
+	if a.ca+a.certificate+a.key == "" {
+		return nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if a.client.TLS = config; a.ca != "" {
+		text, err := os.ReadFile(a.ca)
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+			return fmt.Errorf("--ca: %w", cmp.Or(err, errors.New("the file holds no PEM certificate")))
+		}
+	}
+	if a.certificate+a.key != "" {
+		pair, err := tls.LoadX509KeyPair(a.certificate, cmp.Or(a.key, a.certificate))
+		if config.Certificates = []tls.Certificate{pair}; err != nil {
+			return fmt.Errorf("--cert and --key: %w", err)
+		}
+	}
+	return nil
 }
 
 // properties is the repeatable flag --set.

@@ -68,11 +68,12 @@ func (h *hostFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Data, "data", "sinkhost-data", "`folder` for the journal and temporary files")
 	flags.StringVar(&c.State, "state", "", "`URL` of a Postgres database to keep the journal in, shared between hosts")
 	flags.StringArrayVar(&c.Plugins, "plugins", nil, "`folder` of more connectors, which override bundled ones by name; repeatable")
+	flags.StringVar(&c.Tenants.File, "config", "", "YAML `file` of tenants, credentials and quotas, which is followed while the host runs")
 	flags.StringVar(&c.Engine, "engine", sandbox.Engines()[0], "WebAssembly `engine`: "+strings.Join(sandbox.Engines(), " or "))
-	flags.StringArrayVar(&c.Grants.Net, "allow-net", nil, "let connectors reach `HOST:PORT`; repeatable")
-	flags.StringArrayVar(&c.Grants.Dirs, "allow-dir", nil, "let connectors read and write a `folder`; repeatable")
+	flags.StringArrayVar(&c.Tenants.Grants.Net, "allow-net", nil, "let connectors reach `HOST:PORT`; repeatable")
+	flags.StringArrayVar(&c.Tenants.Grants.Dirs, "allow-dir", nil, "let connectors read and write a `folder`; repeatable")
 	flags.StringVar(&h.memory, "max-memory", "512MiB", "the most memory that one connector instance may have, as a `size`")
-	flags.DurationVar(&c.Limits.Compute, "call-timeout", 30*time.Second, "how long a connector may compute without any I/O")
+	flags.DurationVar(&c.Tenants.CallTime, "call-timeout", 30*time.Second, "how long a connector may compute without any I/O")
 	flags.StringVar(&c.Cache, "cache", cache, "`folder` for compiled connectors")
 	flags.TextVar(&h.logLevel, "log-level", slog.LevelInfo, "lowest `level` logged: debug, info, warn or error")
 	flags.StringVar(&h.logFormat, "log-format", "text", "`format` of the log: text or json")
@@ -81,14 +82,14 @@ func (h *hostFlags) register(flags *pflag.FlagSet) {
 // check completes the configuration.
 func (h *hostFlags) check() (err error) {
 	c := &h.config
-	if c.Limits.Memory, err = manifest.ParseSize(h.memory); err != nil {
+	if c.Tenants.InstanceMemory, err = manifest.ParseSize(h.memory); err != nil {
 		return fmt.Errorf("--max-memory %q %w", h.memory, err)
 	}
 	options := &slog.HandlerOptions{Level: h.logLevel}
 	switch {
-	case c.Limits.Memory < 1<<20 || c.Limits.Memory > 2<<30:
+	case c.Tenants.InstanceMemory < 1<<20 || c.Tenants.InstanceMemory > 2<<30:
 		return errors.New("--max-memory must be from 1MiB to 2GiB")
-	case c.Limits.Compute <= 0:
+	case c.Tenants.CallTime <= 0:
 		return errors.New("--call-timeout must be above 0")
 	case c.Data == "":
 		return errors.New("--data must name a folder")

@@ -3,11 +3,13 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/admin"
 	"github.com/sinkhost/sinkhost/host/admin/remote"
 	"github.com/sinkhost/sinkhost/host/sink"
@@ -16,14 +18,14 @@ import (
 func sinkCommand() *cobra.Command {
 	flags := &adminFlags{}
 	cmd := group("sink", "Look at and repair the sinks in the journal",
-		sinkListCommand(flags), timelineCommand(flags), skipCommand(flags), forgetCommand(flags), lettersCommand(flags))
+		sinkListCommand(flags), streamsCommand(flags), timelineCommand(flags), skipCommand(flags), forgetCommand(flags), lettersCommand(flags))
 	cmd.Long = `Look at and repair the sinks in the journal.
 
 These commands talk to the running host at --admin. Given --data or --state instead, they work on
 that journal, also when no host is running; those that reach the target then need its grants.
 
 SINK is a sink's name, DATABASE.NAME, either with #ID after it, or the id alone.`
-	flags.register(cmd)
+	flags.register(cmd.PersistentFlags())
 	return cmd
 }
 
@@ -46,25 +48,32 @@ func epochText(epoch *uint64) string {
 }
 
 func sinkListCommand(flags *adminFlags) *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use: "list", Short: "List the sinks", Args: cobra.NoArgs,
-		RunE: flags.with(func(cmd *cobra.Command, _ []string, client remote.Client) error {
-			var all admin.Timelines
-			if err := client.Get(cmd.Context(), "/v1/timelines", &all); err != nil {
-				return err
-			} else if asJSON {
-				return printJSON(all)
-			}
-			table := newTable("SINK\tLAST COMMITTED\tDEAD LETTERS\tTIMELINE")
+	return listing(flags, &cobra.Command{Use: "list", Short: "List the sinks"},
+		func() string { return "/v1/timelines" }, func(all admin.Timelines) error {
+			table := newTable("SINK\tTENANT\tLAST COMMITTED\tDEAD LETTERS\tTIMELINE")
 			for _, s := range all.Sinks {
-				_, _ = fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", oneLine(sink.Label(s.Identity)), epochText(s.LastCommitted), s.DeadLetters, s.Timeline)
+				_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", oneLine(sink.Label(s.Identity)), s.Tenant, epochText(s.LastCommitted), s.DeadLetters, s.Timeline)
 			}
 			return table.Flush()
-		}),
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+		})
+}
+
+func streamsCommand(flags *adminFlags) *cobra.Command {
+	return listing(flags, &cobra.Command{Use: "streams", Short: "List the streams that are open on the host, with the version that each runs"},
+		func() string { return "/v1/sinks" }, func(all admin.Sinks) error {
+			table := newTable("SINK\tTENANT\tROLE\tCONNECTOR\tVERSION\tSHA-256\tROWS\tEPOCH")
+			for _, s := range all.Sinks {
+				for i, stream := range slices.Concat(s.Writers, s.Coordinators) {
+					role := abi.WriterRole
+					if i >= len(s.Writers) {
+						role = abi.CoordinatorRole
+					}
+					_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%.12s\t%d\t%d\n",
+						oneLine(sink.Label(s.Identity)), s.Tenant, role, s.Connector, stream.Version, stream.SHA256, stream.Rows, stream.Epoch)
+				}
+			}
+			return table.Flush()
+		})
 }
 
 func timelineCommand(flags *adminFlags) *cobra.Command {
@@ -84,6 +93,9 @@ func timelineCommand(flags *adminFlags) *cobra.Command {
 				return printJSON(timeline)
 			}
 			fmt.Printf("%s: last committed epoch %s, %d dead letters\n\n", oneLine(sink.Label(timeline.Identity)), epochText(timeline.LastCommitted), timeline.DeadLetters)
+			if back := timeline.Rejection; back.Digest != "" {
+				fmt.Printf("It went back from sha256:%.12s to sha256:%.12s: %s\n\n", back.Digest, timeline.Module, oneLine(back.Reason))
+			}
 			table := newTable("EPOCH\tSTATE\tSTAGES\tROWS\tCHANGED\tNOTE")
 			for _, e := range timeline.Epochs {
 				note := e.Failure

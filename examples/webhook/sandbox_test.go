@@ -2,12 +2,12 @@ package main
 
 import (
 	"log/slog"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/grant"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/host/sandbox"
 	"github.com/sinkhost/sinkhost/test/built"
@@ -25,19 +25,21 @@ func TestAsWebAssembly(t *testing.T) {
 	check(err)
 	runtime, err := sandbox.NewRuntime(sandbox.Engines()[0], built.Cache())
 	check(err)
-	plugins, err := registry.Load(runtime, []string{filepath.Dir(file)}, log)
+	defer runtime.Close()
+	plugin, wasm, err := registry.Read(file)
 	check(err)
-	defer plugins.Close(ctx)
-	plugin, err := plugins.Find("webhook", nil)
+	module, err := runtime.Compile(wasm, plugin.Digest, plugin.Manifest.Guarantee)
 	check(err)
-	module, err := plugins.Module(ctx, plugin)
-	check(err)
+	defer module.Close()
 
 	server, posts := receive(t)
 	write := func(granted ...string) (durable bool, err error) {
 		grants, err := grant.New(grant.Config{Net: granted})
 		check(err)
-		instance, err := module.Start(ctx, sandbox.Config{Grants: grants, Log: log, Limits: sandbox.Limits{Memory: 64 << 20, Compute: time.Minute, Stall: time.Minute}})
+		instance, err := module.Start(ctx, sandbox.Config{
+			Grants: grants, Log: log, GuestLog: log, Limits: sandbox.Limits{Memory: 64 << 20, Compute: time.Minute, Stall: time.Minute},
+			Account: quota.NewHost(quota.Ceiling()).Tenant("t", quota.Ceiling(), nil, nil), Counters: &sandbox.Counters{},
+		})
 		check(err)
 		defer instance.Close()
 		_, err = instance.Open(ctx, abi.Sink{Role: abi.WriterRole, Type: abi.Upsert, Schema: schema, Properties: map[string]string{

@@ -1,98 +1,120 @@
-// Package admin is the HTTP API through which operators and probes look at a host.
+// Package admin is the HTTP API through which the operator, tenants and probes look at a host.
 package admin
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
-	"net"
+	"log/slog"
 	"net/http"
-	"net/netip"
-	"strings"
+	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/host/sink"
+	"github.com/sinkhost/sinkhost/host/sink/operator"
+	"github.com/sinkhost/sinkhost/host/tenant"
 )
 
-type api struct {
-	host *sink.Host
+// Config is what the API is made of.
+type Config struct {
+	Host  *sink.Host
+	Ready func() bool
+	// Address is the one that the operator gave, and Loopback says what it led to.
+	Address  string
+	Loopback bool
 }
 
-// Handler serves the API of a host that is ready while ready returns true. With loopback set it
-// answers /v1 only under a loopback name, so that a web page cannot reach it by rebinding its own.
-func Handler(host *sink.Host, ready func() bool, loopback bool) http.Handler {
-	a, mux := api{host}, http.NewServeMux()
+type api struct{ Config }
+
+// route is a method and path that openapi.yaml describes.
+type route struct {
+	pattern string
+	serve   func(*request) error
+}
+
+func (a api) routes() []route {
+	return []route{
+		{"GET /metrics", a.metrics},
+		{"GET /v1/openapi.json", openAPI},
+		{"GET /v1/plugins", a.plugins},
+		{"POST /v1/plugins", a.push},
+		{"POST /v1/plugins/{name}/rollback", a.rollback},
+		{"DELETE /v1/plugins/{name}", a.remove},
+		{"GET /v1/sinks", a.sinks},
+		{"GET /v1/tenants", a.tenants},
+		{"GET /v1/logs", a.logs},
+		{"GET /v1/audit", a.audit},
+		{"GET /v1/timelines", a.timelines},
+		{"GET /v1/timelines/{id}", a.onSink(history)},
+		{"GET /v1/timelines/{id}/dead-letters", a.onSink(export)},
+		{"POST /v1/timelines/{id}/skip", a.onOrder(skip)},
+		{"POST /v1/timelines/{id}/forget", a.onOrder(forget)},
+		{"POST /v1/timelines/{id}/dead-letters/feed", a.onOrder(feed)},
+		{"POST /v1/timelines/{id}/dead-letters/discard", a.onOrder(discard)},
+	}
+}
+
+// NewServer returns the API's server.
+func NewServer(config Config) *http.Server {
+	a, mux := api{config}, http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !ready() {
+		if !a.Ready() {
 			http.Error(w, "shutting down", http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = fmt.Fprintln(w, "ready")
 	})
-	mux.HandleFunc("GET /metrics", a.metrics)
-	mux.HandleFunc("GET /v1/plugins", a.plugins)
-	mux.HandleFunc("GET /v1/sinks", a.sinks)
-	a.routeTimelines(mux)
-	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if loopback && strings.HasPrefix(r.URL.Path, "/v1/") && !isLoopback(r.Host) {
-			http.Error(w, "this API answers only to a loopback name", http.StatusForbidden)
-			return
-		}
-		mux.ServeHTTP(w, r)
-	}))
-}
-
-func isLoopback(hostPort string) bool {
-	host, _, err := net.SplitHostPort(hostPort)
-	if err != nil {
-		host = strings.Trim(hostPort, "[]")
+	for _, r := range a.routes() {
+		mux.Handle(r.pattern, a.guard(r.serve))
 	}
-	addr, _ := netip.ParseAddr(host)
-	return addr.IsLoopback() || strings.EqualFold(host, "localhost")
+	return &http.Server{
+		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(config.Host.Log.Handler(), slog.LevelDebug), // any stranger can fail a handshake
+	}
 }
 
-func reply(w http.ResponseWriter, body any) {
+func reply(w http.ResponseWriter, body any) error {
 	w.Header().Set("Content-Type", "application/json")
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	_ = encoder.Encode(body) // fails only when the client has gone
+	return nil
 }
 
-// Plugin is a connector as the API and the command line show it.
-type Plugin struct {
-	*abi.Manifest
-	SHA256 string `json:"sha256"`
-	Size   int    `json:"size"`
-	Path   string `json:"path"`
+var errNotFound = errors.New("not found")
+
+// partial is the error of an order that has had some effect.
+type partial struct {
+	error
+	outcome Outcome
 }
 
-// DescribePlugin returns what is shown of a connector.
-func DescribePlugin(p *registry.Plugin) Plugin {
-	return Plugin{Manifest: p.Manifest, SHA256: p.Digest, Size: p.Size, Path: p.Path}
-}
+func (p partial) Unwrap() error { return p.error }
 
-func (a api) plugins(w http.ResponseWriter, _ *http.Request) {
-	plugins := []Plugin{}
-	for _, p := range a.host.Registry.Plugins() {
-		plugins = append(plugins, DescribePlugin(p))
+func fail(w http.ResponseWriter, err error) {
+	code := http.StatusInternalServerError
+	switch kind := abi.KindOf(err); {
+	case errors.Is(err, tenant.ErrUnauthenticated):
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		code = http.StatusUnauthorized
+	case errors.Is(err, operator.ErrNoSink) || errors.Is(err, registry.ErrUnknown) || errors.Is(err, errNotFound):
+		code = http.StatusNotFound
+	case kind == abi.InvalidConfig || kind == abi.BadData:
+		code = http.StatusBadRequest
+	case kind == abi.Denied:
+		code = http.StatusForbidden
+	case kind == abi.TargetMismatch || kind == abi.Fenced:
+		code = http.StatusConflict
+	case kind == abi.Exhausted:
+		code = http.StatusTooManyRequests
+	case kind == abi.Retryable || kind == abi.OutcomeUnknown:
+		code = http.StatusServiceUnavailable
 	}
-	reply(w, map[string]any{"plugins": plugins})
-}
-
-func (a api) metrics(w http.ResponseWriter, _ *http.Request) {
-	totals := a.host.Totals()
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-	for _, m := range []struct {
-		name, kind, help string
-		value            int64
-	}{
-		{"sinkhost_streams", "gauge", "Open writer and coordinator streams.", int64(len(a.host.Streams()))},
-		{"sinkhost_rows_total", "counter", "Rows received.", totals.Rows},
-		{"sinkhost_checkpoints_total", "counter", "Checkpoints that writers answered.", totals.Checkpoints},
-		{"sinkhost_commits_total", "counter", "Commits that coordinators answered.", totals.Commits},
-		{"sinkhost_retries_total", "counter", "Attempts to heal a failure.", totals.Retries},
-	} {
-		_, _ = fmt.Fprintf(w, "# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n%[1]s %[4]d\n", m.name, m.help, m.kind, m.value)
-	}
+	done, _ := errors.AsType[partial](err)
+	done.outcome.Error = err.Error()
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = reply(w, done.outcome)
 }

@@ -1,12 +1,16 @@
 package admin
 
 import (
-	"net/http"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/journal"
 )
+
+// Sinks is the answer of GET /v1/sinks.
+type Sinks struct {
+	Sinks []*Sink `json:"sinks"`
+}
 
 // Sink is a sink with the streams that it has open on this host.
 type Sink struct {
@@ -28,10 +32,13 @@ type Stream struct {
 	Epoch uint64 `json:"epoch,string"`
 }
 
-func (a api) sinks(w http.ResponseWriter, _ *http.Request) {
+func (a api) sinks(r *request) error {
 	sinks, byTimeline := []*Sink{}, map[string]*Sink{}
-	for _, open := range a.host.Streams() {
-		of := open.Sink
+	for _, open := range a.Host.Streams() {
+		of := open.Sink()
+		if !r.sees(of.Tenant.Name) {
+			continue
+		}
 		s := byTimeline[of.Timeline.ID]
 		if s == nil {
 			s = &Sink{Identity: of.Identity, Timeline: of.Timeline.ID, Connector: of.Plugin.Manifest.Name, Writers: []Stream{}, Coordinators: []Stream{}}
@@ -45,5 +52,5 @@ func (a api) sinks(w http.ResponseWriter, _ *http.Request) {
 			s.Coordinators = append(s.Coordinators, stream)
 		}
 	}
-	reply(w, map[string]any{"sinks": sinks})
+	return reply(r.w, Sinks{sinks})
 }

@@ -1,11 +1,13 @@
 package admin
 
 import (
+	"bytes"
 	"encoding/json"
-	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/sink/operator"
 )
@@ -46,81 +48,60 @@ type Outcome struct {
 	Letters int64 `json:"letters,omitempty"`
 }
 
-func (a api) routeTimelines(mux *http.ServeMux) {
-	mux.HandleFunc("GET /v1/timelines", func(w http.ResponseWriter, r *http.Request) {
-		sinks, err := a.host.Journal.Sinks(r.Context(), "")
-		if err != nil {
-			fail(w, Outcome{}, err)
-			return
-		}
-		reply(w, Timelines{append([]journal.Sink{}, sinks...)})
-	})
-	mux.HandleFunc("GET /v1/timelines/{id}", a.onSink(history))
-	mux.HandleFunc("GET /v1/timelines/{id}/dead-letters", a.onSink(export))
-	mux.HandleFunc("POST /v1/timelines/{id}/skip", a.onOrder(skip))
-	mux.HandleFunc("POST /v1/timelines/{id}/forget", a.onOrder(forget))
-	mux.HandleFunc("POST /v1/timelines/{id}/dead-letters/feed", a.onOrder(feed))
-	mux.HandleFunc("POST /v1/timelines/{id}/dead-letters/discard", a.onOrder(discard))
+func (a api) timelines(r *request) error {
+	sinks, err := a.Host.Journal.Sinks(r.Context(), "")
+	if err != nil {
+		return err
+	}
+	return reply(r.w, Timelines{slices.DeleteFunc(append([]journal.Sink{}, sinks...), func(s journal.Sink) bool { return !r.sees(s.Tenant) })})
 }
 
-func (a api) onSink(handle func(http.ResponseWriter, *http.Request, *operator.Subject)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		subject, err := operator.Find(r.Context(), a.host, r.PathValue("id"))
+func (a api) onSink(serve func(*request, *operator.Subject) error) func(*request) error {
+	return func(r *request) error {
+		subject, err := operator.Find(r.Context(), a.Host, r.PathValue("id"))
 		if err != nil {
-			fail(w, Outcome{}, err)
-			return
+			return err
+		} else if !r.sees(subject.Tenant) {
+			return operator.ErrNoSink
 		}
-		handle(w, r, subject)
+		return serve(r, subject)
 	}
 }
 
-func (a api) onOrder(carryOut func(*http.Request, *operator.Subject, Order) (Outcome, error)) http.HandlerFunc {
-	return a.onSink(func(w http.ResponseWriter, r *http.Request, subject *operator.Subject) {
+func (a api) onOrder(carryOut func(*request, *operator.Subject, Order) (Outcome, error)) func(*request) error {
+	return a.onSink(func(r *request, subject *operator.Subject) error {
+		body, err := r.body(maxOrder, func() error { return abi.Errorf(abi.BadData, "the request's body is above %d MiB", maxOrder>>20) })
+		if err != nil {
+			return err
+		}
 		var order Order
-		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrder))
+		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&order); err != nil {
-			fail(w, Outcome{}, abi.Errorf(abi.BadData, "the request's body: %w", err))
-		} else if outcome, err := carryOut(r, subject, order); err != nil {
-			fail(w, outcome, err)
-		} else {
-			reply(w, outcome)
+			return abi.Errorf(abi.BadData, "the request's body: %w", err)
 		}
+		outcome, err := carryOut(r, subject, order)
+		if err != nil {
+			return partial{err, outcome}
+		}
+		return reply(r.w, outcome)
 	})
 }
 
-func fail(w http.ResponseWriter, outcome Outcome, err error) {
-	code := http.StatusInternalServerError
-	switch kind := abi.KindOf(err); {
-	case errors.Is(err, operator.ErrNoSink):
-		code = http.StatusNotFound
-	case kind == abi.InvalidConfig || kind == abi.BadData:
-		code = http.StatusBadRequest
-	case kind == abi.Denied:
-		code = http.StatusForbidden
-	case kind == abi.TargetMismatch || kind == abi.Fenced:
-		code = http.StatusConflict
-	case kind == abi.Retryable || kind == abi.OutcomeUnknown:
-		code = http.StatusServiceUnavailable
-	}
-	outcome.Error = err.Error()
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	reply(w, outcome)
-}
-
-func history(w http.ResponseWriter, r *http.Request, subject *operator.Subject) {
+func history(r *request, subject *operator.Subject) error {
 	epochs, err := subject.History(r.Context())
 	if err != nil {
-		fail(w, Outcome{}, err)
-		return
+		return err
 	}
-	reply(w, Timeline{Sink: subject.Sink, Epochs: append([]journal.Entry{}, epochs...)})
+	return reply(r.w, Timeline{Sink: subject.Sink, Epochs: append([]journal.Entry{}, epochs...)})
 }
 
-func export(w http.ResponseWriter, r *http.Request, subject *operator.Subject) {
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	encoder, begun := json.NewEncoder(w), false
+func export(r *request, subject *operator.Subject) error {
+	if err := r.hold(quota.Streams, 1); err != nil {
+		return err
+	}
+	r.w.Header().Set("Content-Type", "application/x-ndjson")
+	encoder, begun := json.NewEncoder(r.w), false
 	encoder.SetEscapeHTML(false)
 	err := subject.Export(r.Context(), func(letter operator.Letter) error {
 		begun = true
@@ -128,9 +109,8 @@ func export(w http.ResponseWriter, r *http.Request, subject *operator.Subject) {
 	})
 	if err != nil && begun {
 		panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
-	} else if err != nil {
-		fail(w, Outcome{}, err)
 	}
+	return err
 }
 
 func (o Outcome) leaving(leftover error) Outcome {
@@ -140,7 +120,7 @@ func (o Outcome) leaving(leftover error) Outcome {
 	return o
 }
 
-func skip(r *http.Request, subject *operator.Subject, order Order) (Outcome, error) {
+func skip(r *request, subject *operator.Subject, order Order) (Outcome, error) {
 	if order.Epoch == nil {
 		return Outcome{}, abi.Errorf(abi.BadData, "the request names no epoch")
 	}
@@ -148,7 +128,7 @@ func skip(r *http.Request, subject *operator.Subject, order Order) (Outcome, err
 	return Outcome{Rows: rows}.leaving(leftover), err
 }
 
-func forget(r *http.Request, subject *operator.Subject, order Order) (Outcome, error) {
+func forget(r *request, subject *operator.Subject, order Order) (Outcome, error) {
 	leftover, err := subject.Forget(r.Context(), order.Set, order.Force)
 	return Outcome{}.leaving(leftover), err
 }
@@ -161,12 +141,12 @@ func (o Order) chosen() []operator.Letter {
 	return append([]operator.Letter{}, o.Letters...)
 }
 
-func feed(r *http.Request, subject *operator.Subject, order Order) (Outcome, error) {
+func feed(r *request, subject *operator.Subject, order Order) (Outcome, error) {
 	n, err := subject.Feed(r.Context(), order.chosen(), order.Set)
 	return Outcome{Letters: n}, err
 }
 
-func discard(r *http.Request, subject *operator.Subject, order Order) (Outcome, error) {
+func discard(r *request, subject *operator.Subject, order Order) (Outcome, error) {
 	n, err := subject.Discard(r.Context(), order.chosen())
 	return Outcome{Letters: n}, err
 }

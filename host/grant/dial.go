@@ -44,6 +44,9 @@ func (g *Grants) addresses(ctx context.Context, address string) ([]netip.AddrPor
 	if err != nil {
 		return nil, abi.Errorf(abi.InvalidConfig, "address %.300q: %w", address, err)
 	}
+	if err := g.checkBindings(address, host, port); err != nil {
+		return nil, err
+	}
 	name := normalName(host)
 	named := slices.ContainsFunc(g.rules, func(r netRule) bool { return r.hasPort(port) && r.hasName(name) })
 	var candidates []netip.Addr
@@ -59,7 +62,7 @@ func (g *Grants) addresses(ctx context.Context, address string) ([]netip.AddrPor
 	var allowed []netip.AddrPort
 	for _, addr := range candidates {
 		to := netip.AddrPortFrom(plain(addr), port)
-		ownPort := slices.Contains(g.ownPorts, port) && isLocal(to.Addr())
+		ownPort := g.ownPort != nil && g.ownPort(port) && isLocal(to.Addr())
 		if slices.ContainsFunc(g.rules, func(r netRule) bool { return r.covers(name, to, ownPort) }) {
 			allowed = append(allowed, to)
 		}
@@ -72,9 +75,9 @@ func (g *Grants) addresses(ctx context.Context, address string) ([]netip.AddrPor
 		return allowed, nil
 	case len(candidates) > 0 && name != "" && (named || g.grantsAnyHost(port)):
 		to := netip.AddrPortFrom(plain(candidates[0]), port)
-		return nil, abi.Errorf(abi.Denied, "%s leads to %s, which is not granted; allow it with --allow-net %s", address, to, to)
+		return nil, abi.Errorf(abi.Denied, "%s leads to %s, which is not granted; %s", address, to, g.remedy("net", to.String()))
 	}
-	return nil, abi.Errorf(abi.Denied, "address %s is not granted; allow it with --allow-net %s", address, address)
+	return nil, abi.Errorf(abi.Denied, "address %s is not granted; %s", address, g.remedy("net", address))
 }
 
 func (g *Grants) grantsAnyHost(port uint16) bool {

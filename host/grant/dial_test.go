@@ -27,7 +27,7 @@ func (z zone) resolve(_ context.Context, name string) (found []netip.Addr, err e
 
 func newGrants(t *testing.T, rules string, names zone) *Grants {
 	t.Helper()
-	g, err := New(Config{Net: strings.Fields(rules), OwnPorts: []uint16{50051}, Resolve: names.resolve})
+	g, err := New(Config{Net: strings.Fields(rules), OwnPort: func(port uint16) bool { return port == 50051 }, Resolve: names.resolve})
 	if err != nil {
 		t.Fatal(err)
 	}

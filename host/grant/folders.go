@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -16,22 +17,16 @@ import (
 func spellings(dirs []string) ([]string, error) {
 	var all []string
 	for _, dir := range dirs {
-		if dir == "" {
-			return nil, errors.New("the folder's name is empty")
-		}
 		abs, err := filepath.Abs(dir)
 		if err != nil {
 			return nil, err
-		}
-		if info, err := os.Stat(abs); err == nil && !info.IsDir() {
-			return nil, fmt.Errorf("%s is not a folder", abs)
 		}
 		all = append(all, abs)
 		if resolved := realPath(abs); resolved != abs {
 			all = append(all, resolved)
 		}
 	}
-	return all, nil
+	return slices.Compact(slices.Sorted(slices.Values(all))), nil
 }
 
 // realPath resolves the symbolic links of an absolute path, whose end need not exist.
@@ -69,13 +64,16 @@ func (g *Grants) grantFor(path, wanted string) (string, error) {
 		}
 	}
 	if granted == "" {
-		return "", abi.Errorf(abi.Denied, "%s is not in a granted folder; allow it with --allow-dir %s", path, wanted)
+		return "", abi.Errorf(abi.Denied, "%s is not in a granted folder; %s", path, g.remedy("dir", wanted))
 	}
 	for _, spelling := range g.ownSpellings(path) {
 		for _, own := range g.ownDirs {
 			if within(spelling, own) {
 				return "", abi.Errorf(abi.Denied, "%s is in %s, which is sinkhost's own and cannot be granted", path, own)
 			}
+		}
+		if strings.HasSuffix(spelling, ".wasm") && slices.Contains(g.pluginDirs, filepath.Dir(spelling)) {
+			return "", abi.Errorf(abi.Denied, "%s would be loaded as a connector, and cannot be granted", path)
 		}
 	}
 	return granted, nil
@@ -85,10 +83,9 @@ func (g *Grants) grantFor(path, wanted string) (string, error) {
 // resolved only if a grant overlaps one of those, since otherwise no link can lead there.
 func (g *Grants) ownSpellings(path string) []string {
 	for _, dir := range g.dirs {
-		for _, own := range g.ownDirs {
-			if within(own, dir) || within(dir, own) {
-				return []string{path, realPath(path)}
-			}
+		overlaps := func(own string) bool { return within(own, dir) || within(dir, own) }
+		if slices.ContainsFunc(g.ownDirs, overlaps) || slices.ContainsFunc(g.pluginDirs, overlaps) {
+			return []string{path, realPath(path)}
 		}
 	}
 	return []string{path}
@@ -157,7 +154,7 @@ func makeDurably(dir string) error {
 // CheckMovable refuses a path whose renaming would carry one of sinkhost's own folders with it.
 func (f *Folders) CheckMovable(path string) error {
 	for _, spelling := range f.grants.ownSpellings(filepath.Clean(path)) {
-		for _, own := range f.grants.ownDirs {
+		for _, own := range slices.Concat(f.grants.ownDirs, f.grants.pluginDirs) {
 			if within(own, spelling) {
 				return abi.Errorf(abi.Denied, "%s holds %s, which is sinkhost's own", path, own)
 			}
@@ -170,7 +167,7 @@ func (f *Folders) CheckMovable(path string) error {
 func Escape(path string, err error) error {
 	// Package os does not export this error.
 	if err != nil && strings.HasSuffix(err.Error(), "path escapes from parent") {
-		return abi.Errorf(abi.Denied, "%s leads out of its granted folder through a symbolic link; allow the link's target with --allow-dir and name that instead", path)
+		return abi.Errorf(abi.Denied, "%s leads out of its granted folder through a symbolic link; have the link's target granted (--allow-dir, or allow_dir) and name that instead", path)
 	}
 	return err
 }

@@ -1,42 +1,50 @@
 // Package grant says what a tenant's connectors may reach. Nothing is reachable until granted, and
-// every denial names the flag that would allow it.
+// every denial names the flag or setting that would allow it.
 package grant
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 )
 
 // Config lists what is granted and what never is.
 type Config struct {
+	// Tenant is the tenant whose part of the configuration file this is. It is empty for the flags.
+	Tenant string
 	// Net holds HOST:PORT rules. HOST is a name, *.domain, an IP address, a CIDR range or *; PORT is a
 	// number or *.
 	Net []string
 	// Dirs are folders, with everything below them.
 	Dirs []string
-	// OwnPorts are the ports that this process listens on.
-	OwnPorts []uint16
-	// OwnDirs are folders of this process that a grant of a folder above them does not cover.
+	// OwnPort, if set, reports whether this process listens on a port.
+	OwnPort func(port uint16) bool
+	// OwnDirs are folders and files of this process that a grant of a folder above them does not cover.
 	OwnDirs []string
+	// PluginDirs are folders whose .wasm files no grant covers, since the host would run them.
+	PluginDirs []string
 	// Resolve replaces the system's name resolution.
 	Resolve func(ctx context.Context, name string) ([]netip.Addr, error)
 }
 
 // Grants is a checked Config.
 type Grants struct {
-	rules    []netRule
-	dirs     []string
-	ownPorts []uint16
-	ownDirs  []string
-	resolve  func(ctx context.Context, name string) ([]netip.Addr, error)
-	reached  reached
+	tenant              string
+	rules               []netRule
+	bindings            []*Binding
+	dirs                []string
+	ownPort             func(port uint16) bool
+	ownDirs, pluginDirs []string
+	resolve             func(ctx context.Context, name string) ([]netip.Addr, error)
+	reached             *reached
 }
 
 // New checks the configuration.
 func New(config Config) (*Grants, error) {
-	g := &Grants{ownPorts: config.OwnPorts, resolve: config.Resolve}
+	g := &Grants{tenant: config.Tenant, ownPort: config.OwnPort, resolve: config.Resolve, reached: &reached{}}
 	if g.resolve == nil {
 		g.resolve = func(ctx context.Context, name string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
@@ -45,14 +53,37 @@ func New(config Config) (*Grants, error) {
 	for _, text := range config.Net {
 		rules, err := parseNetRule(text)
 		if err != nil {
-			return nil, fmt.Errorf("--allow-net %q: %w", text, err)
+			return nil, fmt.Errorf("%s %q: %w", g.setting("net"), text, err)
 		}
 		g.rules = append(g.rules, rules...)
 	}
-	var err error
-	if g.dirs, err = spellings(config.Dirs); err != nil {
-		return nil, fmt.Errorf("--allow-dir: %w", err)
+	for _, dir := range config.Dirs {
+		if dir == "" {
+			return nil, fmt.Errorf("%s: the folder's name is empty", g.setting("dir"))
+		}
+		if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+			return nil, fmt.Errorf("%s: %s is not a folder", g.setting("dir"), dir)
+		}
 	}
-	g.ownDirs, err = spellings(config.OwnDirs)
-	return g, err
+	var errs [3]error
+	g.dirs, errs[0] = spellings(config.Dirs)
+	g.ownDirs, errs[1] = spellings(config.OwnDirs)
+	g.pluginDirs, errs[2] = spellings(config.PluginDirs)
+	return g, errors.Join(errs[:]...)
+}
+
+// setting names the place where a grant of "net" or "dir" is made.
+func (g *Grants) setting(of string) string {
+	if g.tenant == "" {
+		return "--allow-" + of
+	}
+	return "tenants." + g.tenant + ".allow_" + of
+}
+
+// remedy ends a denial.
+func (g *Grants) remedy(of, value string) string {
+	if g.tenant == "" {
+		return "allow it with " + g.setting(of) + " " + value
+	}
+	return "an operator can allow it with " + value + " in " + g.setting(of)
 }

@@ -22,8 +22,8 @@ type Commit struct {
 	Epoch uint64
 	// Stages are sorted by epoch, and in the same order each time they are read.
 	Stages []abi.Stage
-	// Formats lists the staging formats among them.
-	Formats []int
+	// Stagers lists the modules that staged them.
+	Stagers []Stager
 	number  int64
 }
 
@@ -114,13 +114,13 @@ func (tl *Timeline) prepared(t *txn, h head) *Commit {
 	}
 	commit := &Commit{Epoch: epoch.value, number: h.commits}
 	var stage abi.Stage
-	var format int
-	t.each(`SELECT id, epoch, metadata, format FROM sinkhost_stages WHERE timeline = $1 AND settled IS NULL AND state = 'prepared'`,
-		args(tl.ID), args(&stage.ID, &epoch, &stage.Metadata, &format), func() {
+	var by stagerColumns
+	t.each(`SELECT id, epoch, metadata, module, formats FROM sinkhost_stages WHERE timeline = $1 AND settled IS NULL AND state = 'prepared'`,
+		args(tl.ID), args(&stage.ID, &epoch, &stage.Metadata, &by.digest, &by.formats), func() {
 			stage.Epoch = epoch.value
 			commit.Stages = append(commit.Stages, stage)
-			if !slices.Contains(commit.Formats, format) {
-				commit.Formats = append(commit.Formats, format)
+			if !slices.ContainsFunc(commit.Stagers, func(s Stager) bool { return s.Digest == by.digest }) {
+				commit.Stagers = append(commit.Stagers, by.stager())
 			}
 		})
 	slices.SortFunc(commit.Stages, func(a, b abi.Stage) int { return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.ID, b.ID)) })

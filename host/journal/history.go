@@ -14,6 +14,7 @@ type Sink struct {
 	Generation    uint64  `json:"generation"`
 	LastCommitted *uint64 `json:"last_committed,string,omitempty"`
 	DeadLetters   int64   `json:"dead_letters"`
+	Choice
 	// Definition is what Attach was last given.
 	Definition []byte `json:"-"`
 }
@@ -25,9 +26,9 @@ func (j *Journal) Sinks(ctx context.Context, timeline string) (sinks []Sink, err
 		var s Sink
 		var last epochColumn
 		t.each(`SELECT timeline, tenant, db_name, sink_name, sink_id, feed = 1, generation, last_committed, definition,
-				(SELECT count(*) FROM sinkhost_dead_letters d WHERE d.timeline = s.timeline AND kept = 1)
+				(SELECT count(*) FROM sinkhost_dead_letters d WHERE d.timeline = s.timeline AND kept = 1), `+choiceColumns+`
 			FROM sinkhost_sinks s WHERE $1 = '' OR timeline = $1 ORDER BY tenant, db_name, sink_name, sink_id, feed`, args(timeline),
-			args(&s.Timeline, &s.Tenant, &s.Database, &s.Name, &s.ID, &s.Feed, &s.Generation, &last, &s.Definition, &s.DeadLetters),
+			append(args(&s.Timeline, &s.Tenant, &s.Database, &s.Name, &s.ID, &s.Feed, &s.Generation, &last, &s.Definition, &s.DeadLetters), s.columns()...),
 			func() {
 				s.LastCommitted = last.pointer()
 				sinks = append(sinks, s)
@@ -35,6 +36,23 @@ func (j *Journal) Sinks(ctx context.Context, timeline string) (sinks []Sink, err
 		return nil
 	})
 	return sinks, err
+}
+
+// RowCost is what a row of the journal is taken to occupy beside its contents.
+const RowCost = 512
+
+// Stored estimates the bytes that the journal holds for a tenant's sinks.
+func (j *Journal) Stored(ctx context.Context, tenant string) (total int64, err error) {
+	err = j.transact(ctx, func(t *txn) error {
+		for table, column := range map[string]string{"sinks": "definition", "stages": "metadata", "commits": "failure", "dead_letters": "letter"} {
+			var rows, size int64
+			t.one(`SELECT count(*), coalesce(sum(length(`+column+`)), 0) FROM sinkhost_`+table+`
+				WHERE timeline IN (SELECT timeline FROM sinkhost_sinks WHERE tenant = $1)`, args(tenant), &rows, &size)
+			total += rows*RowCost + size
+		}
+		return nil
+	})
+	return total, err
 }
 
 // Timeline returns the timeline of a sink that Sinks has listed.

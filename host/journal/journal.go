@@ -35,7 +35,10 @@ type Journal struct {
 	dialect dialect
 	history int64
 	log     *slog.Logger
+	dir     string
 	lock    *lockFile
+	// modules keeps the files of modules in step with their rows.
+	modules sync.Mutex
 	// host identifies this process among those that share the journal.
 	host      string
 	stopLease context.CancelFunc
@@ -53,7 +56,7 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{history: config.History, log: config.Log, lock: lock, host: randomid.New(), stopLease: func() {}}
+	j := &Journal{history: config.History, log: config.Log, dir: config.Dir, lock: lock, host: randomid.New(), stopLease: func() {}}
 	if j.history == 0 {
 		j.history = 1000
 	}

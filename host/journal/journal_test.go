@@ -61,10 +61,12 @@ func onBoth(t *testing.T, test func(*testing.T, Config)) {
 	t.Run("postgres", func(t *testing.T) { test(t, Config{Dir: t.TempDir(), Postgres: pgserver.NewDatabase(t).URL()}) })
 }
 
+var first = Stager{Digest: "first", Connector: "c", Writes: 1, Reads: []int{1}}
+
 func request(t testing.TB, tl *Timeline, epoch uint64) abi.Stage {
 	t.Helper()
 	stage := abi.Stage{ID: randomid.New(), Epoch: epoch, Metadata: []byte{0, 0xff, byte(epoch)}}
-	must(t, tl.Request(ctx, abi.Epoch{Number: epoch, Stage: stage.ID, Mode: abi.Coordinated}, 1, ""))
+	must(t, tl.Request(ctx, Request{Epoch: abi.Epoch{Number: epoch, Stage: stage.ID, Mode: abi.Coordinated}, Stager: first}))
 	return stage
 }
 
@@ -122,14 +124,14 @@ func TestAWriterThatWasOvertakenCannotHandOut(t *testing.T) {
 		_, tl := open(t, config)
 		slow, ahead := request(t, tl, 1), staged(t, tl, 3)
 		garbage := commit(t, tl, coordinate(t, tl), 2)
-		want(t, "garbage", garbage, []Garbage{{ID: slow.ID}})
+		want(t, "garbage", garbage, []Garbage{{Stager: first, ID: slow.ID}})
 		must(t, tl.Cleaned(ctx, garbage))
 		wantError(t, tl.HandOut(ctx, slow, 1, nil), "rolled back")
 
 		// It may have written after the first removal, so there is another once it has stopped.
 		must(t, tl.Abandon(ctx, slow.ID))
 		garbage = commit(t, tl, coordinate(t, tl), 3, ahead.ID)
-		want(t, "garbage", garbage, []Garbage{{ID: slow.ID, Final: true}})
+		want(t, "garbage", garbage, []Garbage{{Stager: first, ID: slow.ID, Final: true}})
 		must(t, errors.Join(tl.Cleaned(ctx, garbage), tl.Abandon(ctx, ahead.ID)))
 		want(t, "garbage", commit(t, tl, coordinate(t, tl), 4), nil)
 	})
@@ -145,7 +147,7 @@ func TestARestartRollsBackOnlyWhatWasNotHandedOut(t *testing.T) {
 		_, tl = open(t, config)
 		garbage, err := tl.Garbage(ctx)
 		must(t, err)
-		want(t, "garbage", garbage, []Garbage{{ID: lost.ID, Final: true}})
+		want(t, "garbage", garbage, []Garbage{{Stager: first, ID: lost.ID, Final: true}})
 	})
 }
 
@@ -174,7 +176,7 @@ func TestHostsSeeEachOthersWorkUntilTheLeaseEnds(t *testing.T) {
 	hosts[0].stopLease()
 	hosts[0].leasing.Wait()
 	db.Exec(fmt.Sprintf(`UPDATE sinkhost_hosts SET alive_until = 0 WHERE id = '%s'`, hosts[0].host))
-	look(false, []Garbage{{ID: writing.ID, Final: true}})
+	look(false, []Garbage{{Stager: first, ID: writing.ID, Final: true}})
 	wantError(t, mine.HandOut(ctx, writing, 1, nil), "taken for dead")
 }
 
@@ -201,7 +203,7 @@ func TestHistoryIsPruned(t *testing.T) {
 
 		for epoch := range uint64(30) { // a sink that only ever fails
 			stage := request(t, tl, 100+epoch)
-			must(t, errors.Join(tl.Abandon(ctx, stage.ID), tl.Cleaned(ctx, []Garbage{{stage.ID, true}})))
+			must(t, errors.Join(tl.Abandon(ctx, stage.ID), tl.Cleaned(ctx, []Garbage{{ID: stage.ID, Final: true}})))
 		}
 		want(t, "stages", count(t, j, "stages"), 10)
 	})

@@ -25,6 +25,10 @@ CREATE TABLE sinkhost_sinks (
 	coordinator    TEXT,                       -- the host that has that generation's stream open
 	last_committed BIGINT,
 	commits        BIGINT NOT NULL DEFAULT 0,
+	module         TEXT NOT NULL DEFAULT '',   -- the digest that last served it well
+	rejected       TEXT NOT NULL DEFAULT '',   -- a digest that failed it
+	rejected_position BIGINT NOT NULL DEFAULT 0,
+	rejection      BYTEA NOT NULL DEFAULT '',
 	UNIQUE (tenant, db_name, sink_name, sink_id, feed)
 );
 CREATE TABLE sinkhost_stages (
@@ -36,7 +40,8 @@ CREATE TABLE sinkhost_stages (
 	writer       TEXT,                         -- the host that may still write to it
 	row_count    BIGINT NOT NULL DEFAULT 0,
 	metadata     BYTEA,
-	format       INTEGER NOT NULL,             -- the connector's staging format
+	module       TEXT NOT NULL,                -- the digest that staged it
+	formats      TEXT NOT NULL,                -- JSON: that module's name and staging formats
 	commit_epoch BIGINT,
 	settled      BIGINT,                       -- the sink's commits when nothing was left to do
 	changed_at   BIGINT NOT NULL
@@ -63,7 +68,25 @@ CREATE TABLE sinkhost_dead_letters (
 	letter   BYTEA NOT NULL
 );
 CREATE INDEX sinkhost_dead_letters_order ON sinkhost_dead_letters (timeline, kept, epoch, position, id);
-CREATE INDEX sinkhost_dead_letters_fed ON sinkhost_dead_letters (fed_by) WHERE fed_by IS NOT NULL
+CREATE INDEX sinkhost_dead_letters_fed ON sinkhost_dead_letters (fed_by) WHERE fed_by IS NOT NULL;
+CREATE TABLE sinkhost_catalog (revision BIGINT NOT NULL);
+INSERT INTO sinkhost_catalog VALUES (0);
+CREATE TABLE sinkhost_versions (
+	scope      TEXT NOT NULL,                  -- a tenant, or empty for all
+	digest     TEXT NOT NULL,
+	name       TEXT NOT NULL,
+	position   BIGINT NOT NULL,
+	state      TEXT NOT NULL,
+	path       BYTEA,
+	size       BIGINT NOT NULL,
+	manifest   BYTEA NOT NULL,
+	arrived_at BIGINT NOT NULL,
+	PRIMARY KEY (scope, digest)
+);
+CREATE TABLE sinkhost_modules (
+	digest TEXT PRIMARY KEY,
+	wasm   BYTEA                               -- NULL where it is a file beside the journal
+)
 `}
 
 func (j *Journal) migrate(ctx context.Context) error {

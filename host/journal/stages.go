@@ -29,16 +29,30 @@ const (
 	Skipped State = "skipped"
 )
 
-// Request records a stage before anything is written under its id. If finished is not empty, it
-// names a local stage of the same writer that needs no more thought.
-func (tl *Timeline) Request(ctx context.Context, epoch abi.Epoch, format int, finished string) error {
+// Request is a writer's request for a stage.
+type Request struct {
+	Epoch  abi.Epoch
+	Stager Stager
+	// Finished, if set, names a local stage of the same writer that needs no more thought.
+	Finished string
+	// Evict, if set, is the digest of a version that has failed the sink. Its open stages give way.
+	Evict string
+}
+
+// Request records a stage before anything is written under its id. Its error may be a *Blocked.
+func (tl *Timeline) Request(ctx context.Context, r Request) error {
 	return tl.journal.transact(ctx, func(t *txn) error {
-		if finished != "" {
-			t.exec(`DELETE FROM sinkhost_stages WHERE id = $1`, finished)
+		if r.Epoch.Mode == abi.Coordinated {
+			if err := tl.admit(t, r.Stager, r.Evict); err != nil {
+				return err
+			}
 		}
-		if t.exec(`INSERT INTO sinkhost_stages (id, timeline, epoch, mode, state, writer, format, changed_at)
-			SELECT $1, timeline, $3, $4, 'requested', $5, $6, `+tl.journal.dialect.now+` FROM sinkhost_sinks WHERE timeline = $2`,
-			epoch.Stage, tl.ID, stored(epoch.Number), string(epoch.Mode), tl.journal.host, format) == 0 {
+		if r.Finished != "" {
+			t.exec(`DELETE FROM sinkhost_stages WHERE id = $1`, r.Finished)
+		}
+		if t.exec(`INSERT INTO sinkhost_stages (id, timeline, epoch, mode, state, writer, module, formats, changed_at)
+			SELECT $1, timeline, $3, $4, 'requested', $5, $6, $7, `+tl.journal.dialect.now+` FROM sinkhost_sinks WHERE timeline = $2`,
+			r.Epoch.Stage, tl.ID, stored(r.Epoch.Number), string(r.Epoch.Mode), tl.journal.host, r.Stager.Digest, r.Stager.formats()) == 0 {
 			return errForgotten
 		}
 		return nil
@@ -50,14 +64,24 @@ func (tl *Timeline) Finished(ctx context.Context, id string) error {
 	return tl.journal.exec(ctx, `DELETE FROM sinkhost_stages WHERE id = $1`, id)
 }
 
+// maxMetadata bounds the connector's metadata of a sink's uncommitted stages, which a commit holds in
+// memory. Items of up to smallMetadata are bounded by the size of the client's message instead.
+const maxMetadata, smallMetadata = 64 << 20, 1 << 10
+
 // HandOut makes a requested stage inflight, together with the rows that its writer rejected. Only
 // then may its metadata leave the host.
 func (tl *Timeline) HandOut(ctx context.Context, stage abi.Stage, rows int64, letters [][]byte) error {
 	return tl.journal.transact(ctx, func(t *txn) error {
+		if held := 0; len(stage.Metadata) > smallMetadata {
+			t.one(`SELECT coalesce(sum(length(metadata)), 0) FROM sinkhost_stages WHERE `+uncommittedStages, args(tl.ID), &held)
+			if held+len(stage.Metadata) > maxMetadata {
+				return abi.Errorf(abi.Exhausted, "the connector's metadata of the sink's uncommitted epochs is above the limit of %d MiB", maxMetadata>>20)
+			}
+		}
 		if t.exec(`UPDATE sinkhost_stages SET state = 'inflight', writer = NULL, epoch = $2, metadata = $3, row_count = $4,
 			changed_at = `+tl.journal.dialect.now+` WHERE id = $1 AND state = 'requested'`,
 			stage.ID, stored(stage.Epoch), stage.Metadata, rows) == 0 {
-			return abi.Errorf(abi.Retryable, "epoch %d was rolled back while it was being written: a later one has committed, or this host was taken for dead", stage.Epoch)
+			return abi.Errorf(abi.Retryable, "epoch %d was rolled back while it was being written: a later one has committed, the sink went back to an earlier version, or this host was taken for dead", stage.Epoch)
 		}
 		tl.addLetters(t, letterOrigin{id: stage.ID, epoch: stage.Epoch}, letters)
 		return nil
@@ -75,7 +99,8 @@ func (tl *Timeline) Abandon(ctx context.Context, id string) error {
 type Garbage struct {
 	ID string
 	// Final says that nobody can write to it any more, so that one removal is enough.
-	Final bool
+	Final  bool
+	Stager Stager
 }
 
 // Garbage rolls back the stages whose writers died, and lists all that is to be removed.
@@ -92,9 +117,13 @@ func (tl *Timeline) garbage(t *txn) (garbage []Garbage) {
 	t.exec(`UPDATE sinkhost_stages SET state = 'rolled_back', changed_at = `+tl.journal.dialect.now+`
 		WHERE timeline = $1 AND settled IS NULL AND state = 'requested' AND writer NOT IN `+live, tl.ID)
 	var g Garbage
-	t.each(`SELECT id, writer IS NULL OR writer NOT IN `+live+` FROM sinkhost_stages
+	var by stagerColumns
+	t.each(`SELECT id, writer IS NULL OR writer NOT IN `+live+`, module, formats FROM sinkhost_stages
 		WHERE timeline = $1 AND settled IS NULL AND state IN ('rolled_back', 'skipped')`,
-		args(tl.ID), args(&g.ID, &g.Final), func() { garbage = append(garbage, g) })
+		args(tl.ID), args(&g.ID, &g.Final, &by.digest, &by.formats), func() {
+			g.Stager = by.stager()
+			garbage = append(garbage, g)
+		})
 	return garbage
 }
 

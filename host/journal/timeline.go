@@ -44,7 +44,7 @@ func (j *Journal) Attach(ctx context.Context, sink Identity, definition []byte) 
 			WHERE tenant = $1 AND db_name = $2 AND sink_name = $3 AND sink_id = $4 AND feed = $5 AND definition = $6`, identity, &tl.ID) {
 			t.one(`INSERT INTO sinkhost_sinks (tenant, db_name, sink_name, sink_id, feed, definition, timeline)
 				VALUES ($1, $2, $3, $4, $5, $6, $7)
-				ON CONFLICT (tenant, db_name, sink_name, sink_id, feed) DO UPDATE SET definition = excluded.definition
+				ON CONFLICT (tenant, db_name, sink_name, sink_id, feed) DO UPDATE SET definition = excluded.definition, rejected = '', rejection = ''
 				RETURNING timeline`, append(identity, randomid.New()), &tl.ID)
 		}
 		return nil

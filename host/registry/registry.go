@@ -1,193 +1,239 @@
-// Package registry finds connector modules, chooses one for a sink, and compiles it on first use.
+// Package registry knows the versions of every connector, decides which one new epochs run, and keeps
+// their compiled code while it is needed.
+//
+// The journal holds the catalog, so that it outlives the files and is the same for all hosts. Of each
+// name, the version that arrived last is the active one.
 package registry
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"log/slog"
-	"maps"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/audit"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
+	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/sandbox"
-	"github.com/sinkhost/sinkhost/internal/manifest"
 )
 
-// ErrUnknown is in the chain of Find's error when no connector serves a sink.
-var ErrUnknown = errors.New("unknown connector")
-
-// Plugin is one module file.
-type Plugin struct {
-	Manifest *abi.Manifest
-	// Digest is the SHA-256 of the file, in hex.
-	Digest string
-	Path   string
-	Size   int
-
-	wasm     []byte // until compiled
-	start    sync.Once
-	compiled chan struct{}
-	module   *sandbox.Module
-	err      error
+// Config is what a registry is made of.
+type Config struct {
+	// Runtime passes to the registry, which closes it.
+	Runtime *sandbox.Runtime
+	Journal *journal.Journal
+	// Dirs are folders of modules. A later one overrides an earlier one by name.
+	Dirs []string
+	// Passive keeps what is in Dirs from changing which versions the journal's hosts run.
+	Passive bool
+	// Account returns a tenant's account, or nil if this host does not have the tenant.
+	Account func(tenant string) *quota.Account
+	Audit   *audit.Log
+	Log     *slog.Logger
 }
 
-// Read reads a module file and its manifest.
-func Read(path string) (*Plugin, error) {
-	wasm, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	m, err := manifest.Extract(wasm)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return &Plugin{Manifest: m, Digest: sandbox.Digest(wasm), Path: path, Size: len(wasm), wasm: wasm, compiled: make(chan struct{})}, nil
-}
-
-// Registry holds the connectors of a host.
+// Registry holds the connectors of a host. It is safe for concurrent use.
 type Registry struct {
-	runtime *sandbox.Runtime
-	log     *slog.Logger
-	plugins map[string]*Plugin
-	// precedence lists the plugins of later folders first, for aliases that several claim.
-	precedence []*Plugin
-	refused    map[string]error // by file name without .wasm
+	Config
+	view atomic.Pointer[view]
+	// life ends with Close, which waits for work.
+	life context.Context
+	end  context.CancelFunc
+	work sync.WaitGroup
+
+	// seen is the files as they were when last taken in. It belongs to the goroutine that watches them.
+	seen map[string]sighting
+	// reading is held from reading the catalog until it is in place, so that an older cannot win.
+	reading sync.Mutex
+
+	mu       sync.Mutex
+	catalog  []*Plugin
+	revision int64
+	// files holds, by path, the last good module of each file, and refusals why the file as it is now is not.
+	files    map[string]*file
+	refusals map[string]error
+	// unfit says why a version that entered the catalog unchecked turned out not to compile.
+	unfit map[key]error
+	codes map[key]*code
 }
 
-// Load reads the *.wasm files of each folder. A connector in a later folder replaces one of the same
-// name. A file that is not a connector is logged and left out. The runtime may be nil for listing.
-func Load(runtime *sandbox.Runtime, dirs []string, log *slog.Logger) (*Registry, error) {
-	r := &Registry{runtime: runtime, log: log, plugins: map[string]*Plugin{}, refused: map[string]error{}}
-	for _, dir := range dirs {
-		entries, err := os.ReadDir(dir)
-		if err != nil {
-			return nil, fmt.Errorf("cannot list connectors: %w", err)
-		}
-		for _, entry := range entries {
-			if name, ok := strings.CutSuffix(entry.Name(), ".wasm"); ok && !strings.HasPrefix(name, ".") {
-				if err := r.add(filepath.Join(dir, entry.Name())); err != nil {
-					log.Error("a connector is refused", "error", err)
-					r.refused[name] = err
-				}
-			}
-		}
+// view is what streams look at. It never changes.
+type view struct {
+	number uint64
+	// versions and active have the latest first.
+	versions, active []*Plugin
+	refused          []Refusal
+}
+
+// Refusal is a module that does not run, and why.
+type Refusal struct {
+	// Scope is as in journal.Version.
+	Scope  string `json:"tenant,omitempty"`
+	Name   string `json:"name"`
+	Path   string `json:"path,omitempty"`
+	Reason string `json:"reason"`
+}
+
+// Open reads the catalog and the folders. It compiles nothing.
+func Open(ctx context.Context, config Config) (*Registry, error) {
+	r := &Registry{Config: config, files: map[string]*file{}, refusals: map[string]error{}, unfit: map[key]error{}, codes: map[key]*code{}}
+	r.life, r.end = context.WithCancel(context.Background())
+	r.view.Store(&view{})
+	if err := r.loadFolders(ctx); err != nil {
+		r.Close(ctx)
+		return nil, err
 	}
 	return r, nil
 }
 
-func (r *Registry) add(path string) error {
-	plugin, err := Read(path)
+// Revision changes whenever a stream may have to change its version.
+func (r *Registry) Revision() uint64 { return r.view.Load().number }
+
+// Refresh reads the catalog.
+func (r *Registry) Refresh(ctx context.Context) error { return r.refresh(ctx, nil) }
+
+// refresh runs also, if that is set, in the same step as the catalog is put in place.
+func (r *Registry) refresh(ctx context.Context, also func()) error {
+	r.reading.Lock()
+	defer r.reading.Unlock()
+	versions, revision, err := r.Journal.Versions(ctx)
 	if err != nil {
 		return err
 	}
-	earlier := r.plugins[plugin.Manifest.Name]
-	if earlier != nil && earlier.Path != path && filepath.Dir(earlier.Path) == filepath.Dir(path) {
-		return fmt.Errorf("%s and %s both hold the connector %q; the first is used", earlier.Path, path, plugin.Manifest.Name)
+	manifests := map[string]*abi.Manifest{}
+	for _, p := range r.view.Load().versions {
+		manifests[p.Digest] = p.Manifest
 	}
-	r.plugins[plugin.Manifest.Name] = plugin
-	r.precedence = slices.Insert(slices.DeleteFunc(r.precedence, func(p *Plugin) bool { return p == earlier }), 0, plugin)
+	var catalog []*Plugin
+	for _, v := range versions {
+		p := &Plugin{v, manifests[v.Digest]}
+		if p.Manifest == nil {
+			if err := json.Unmarshal(v.Manifest, &p.Manifest); err != nil || p.Manifest == nil {
+				return fmt.Errorf("the journal's manifest of %s (sha256:%.12s) is damaged", v.Name, v.Digest)
+			}
+		}
+		catalog = append(catalog, p)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.catalog, r.revision = catalog, revision; also != nil {
+		also()
+	}
+	r.publish()
 	return nil
 }
 
-// Plugins lists the connectors by name.
-func (r *Registry) Plugins() []*Plugin {
-	return slices.SortedFunc(maps.Values(r.plugins), func(a, b *Plugin) int { return strings.Compare(a.Manifest.Name, b.Manifest.Name) })
+// publish makes a new view. A version whose predecessor is running is compiled before it takes over.
+func (r *Registry) publish() {
+	last := r.view.Load()
+	next := &view{number: last.number + 1, versions: r.versions(r.catalog), refused: r.refused()}
+	for _, p := range r.candidates(next.versions) {
+		if i := slices.IndexFunc(last.active, func(was *Plugin) bool { return was.line() == p.line() }); i >= 0 {
+			if was := last.active[i]; r.compiled(was) && !r.compiled(p) {
+				r.compileAhead(p)
+				p = was
+			} else if was.Digest != p.Digest {
+				r.Log.Info("a new version takes over", "scope", p.Scope, "connector", p.Name, "version", p.Manifest.Version, "sha256", p.Digest)
+			}
+		}
+		next.active = append(next.active, p)
+	}
+	r.view.Store(next)
 }
 
-// Find returns the connector that a name, or an alias together with the properties, selects.
-func (r *Registry) Find(name string, properties map[string]string) (*Plugin, error) {
-	name = strings.ToLower(strings.TrimSpace(name))
-	if plugin := r.plugins[name]; plugin != nil {
-		return plugin, nil
+// versions adds to the catalog those of this host's files that it lacks.
+func (r *Registry) versions(catalog []*Plugin) []*Plugin {
+	all := slices.Clone(catalog)
+	for _, f := range r.sortedFiles() {
+		if i := slices.IndexFunc(all, func(p *Plugin) bool { return p.key() == f.plugin.key() }); i < 0 {
+			all = append(all, f.plugin)
+		} else if all[i].Stored {
+			f.wasm = nil
+		}
 	}
-	var near []abi.Alias
-	for _, plugin := range r.precedence {
-		for _, alias := range plugin.Manifest.Aliases {
-			if alias.Name == name && strings.HasPrefix(properties[alias.Property], alias.Prefix) {
-				return plugin, nil
-			} else if alias.Name == name {
-				near = append(near, alias)
+	return all
+}
+
+// candidates returns the latest version of each line that this host may run.
+func (r *Registry) candidates(versions []*Plugin) (found []*Plugin) {
+	// The rank of a folder is its place in Dirs, from 1. Only the highest that has a name counts.
+	ranks, top := map[key]int{}, map[line]int{}
+	for _, p := range versions {
+		for _, f := range r.files {
+			if f.plugin.key() == p.key() && p.State != journal.Withdrawn && r.unfit[p.key()] == nil {
+				ranks[p.key()], top[p.line()] = max(ranks[p.key()], f.rank), max(top[p.line()], f.rank)
 			}
 		}
 	}
-	switch {
-	case len(near) > 0:
-		return nil, unmatchedAlias(near, properties)
-	case r.refused[name] != nil:
-		return nil, fmt.Errorf("%w %q: its module was refused: %w", ErrUnknown, name, r.refused[name])
-	case len(r.plugins) == 0:
-		return nil, fmt.Errorf("%w %.100q; this host has none, so give it a folder of them with --plugins", ErrUnknown, name)
+	taken := map[line]bool{}
+	for _, p := range versions {
+		here := top[p.line()] > 0 && ranks[p.key()] == top[p.line()]
+		// Hosts differ in their files during an upgrade, and each then runs its own.
+		elsewhere := top[p.line()] == 0 && p.State == journal.FromFile && p.Stored && r.Journal.Shared()
+		if (here || elsewhere || p.State == journal.Ordered) && r.unfit[p.key()] == nil && !taken[p.line()] {
+			taken[p.line()], found = true, append(found, p)
+		}
 	}
-	return nil, fmt.Errorf("%w %.100q; this host has %s", ErrUnknown, name, strings.Join(slices.Sorted(maps.Keys(r.plugins)), ", "))
+	return found
 }
 
-// schemePattern matches all that may be shown of a URL, whose rest may hold a password.
-var schemePattern = regexp.MustCompile(`^(?i:jdbc:)?[A-Za-z][A-Za-z0-9+.-]*:`)
-
-func unmatchedAlias(aliases []abi.Alias, properties map[string]string) error {
-	name, property := aliases[0].Name, aliases[0].Property
-	if properties[property] == "" {
-		return abi.Errorf(abi.InvalidConfig, "connector %q needs the property %q", name, property)
-	}
-	var prefixes []string
-	for _, alias := range aliases {
-		prefixes = append(prefixes, alias.Prefix)
-	}
-	err := fmt.Errorf("%w: %s is served where %s starts with %s", ErrUnknown, name, property, strings.Join(prefixes, " or "))
-	if scheme := schemePattern.FindString(properties[property]); scheme != "" {
-		return fmt.Errorf("%w, not %.40q", err, scheme)
-	}
-	return err
-}
-
-// Module returns the plugin's compiled code. Compiling cannot be interrupted, so it goes on after
-// ctx ends, for the next caller.
-func (r *Registry) Module(ctx context.Context, p *Plugin) (*sandbox.Module, error) {
-	p.start.Do(func() {
-		go func() {
-			defer close(p.compiled)
-			began := time.Now()
-			if p.module, p.err = r.runtime.Compile(p.wasm, p.Digest, p.Manifest.Guarantee); p.err != nil {
-				p.err = fmt.Errorf("connector %q (%s): %w", p.Manifest.Name, p.Path, p.err)
-				return
+// Watch follows the folders and the journal, and frees what is no longer used, until Close.
+func (r *Registry) Watch() {
+	r.work.Go(r.watchFolders)
+	r.work.Go(func() {
+		for pruned := time.Now(); r.sleep(time.Second); {
+			r.freeCode()
+			err := r.follow(r.life)
+			if err == nil && time.Since(pruned) > pruneEvery {
+				pruned, err = time.Now(), r.prune(r.life)
 			}
-			p.wasm = nil
-			r.log.Info("connector ready", "connector", p.Manifest.Name, "version", p.Manifest.Version, "took", time.Since(began).Round(time.Millisecond))
-		}()
+			if err != nil && r.life.Err() == nil {
+				r.Log.Debug("cannot follow the catalog of connectors", "error", err) // the journal's lease reports an outage
+			}
+		}
 	})
-	select {
-	case <-p.compiled:
-		return p.module, p.err
-	case <-ctx.Done():
-		return nil, abi.Errorf(abi.Retryable, "connector %q is still being compiled: %w", p.Manifest.Name, ctx.Err())
-	}
 }
+
+func (r *Registry) follow(ctx context.Context) error {
+	if !r.Journal.Shared() {
+		return nil
+	}
+	revision, err := r.Journal.Revision(ctx)
+	r.mu.Lock()
+	current := revision == r.revision
+	r.mu.Unlock()
+	if err != nil || current {
+		return err
+	}
+	return r.Refresh(ctx)
+}
+
+// sleep reports whether the registry is still open after it.
+func (r *Registry) sleep(d time.Duration) bool { return quota.Wait(r.life, d) == nil }
 
 // Close frees the compiled code and the runtime, once every instance is closed. It gives up when ctx
 // ends before a compilation does, which only an exiting process can afford.
 func (r *Registry) Close(ctx context.Context) {
-	for _, p := range r.plugins {
-		p.start.Do(func() {
-			p.err = abi.Errorf(abi.Retryable, "sinkhost is shutting down")
-			close(p.compiled)
-		})
-		select {
-		case <-p.compiled:
-		case <-ctx.Done():
-			return
-		}
-		if p.module != nil {
-			p.module.Close()
-		}
+	r.mu.Lock()
+	r.end()
+	r.mu.Unlock()
+	idle := make(chan struct{})
+	go func() {
+		r.work.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+	case <-ctx.Done():
+		return
 	}
-	if r.runtime != nil {
-		r.runtime.Close()
+	for _, c := range r.codes {
+		c.free()
 	}
+	r.Runtime.Close()
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// cacheLimit is the size to which the cache of compiled code is cut back at start.
+// cacheLimit is the size to which the cache of compiled code is cut back.
 const cacheLimit = 2 << 30
 
 // PrepareCache creates the folder for compiled code and prunes it. Its files are run as machine

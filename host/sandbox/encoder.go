@@ -32,23 +32,25 @@ type encoder struct {
 // hold accounts for host memory. All of an instance's encoders together may hold as much as its own
 // memory may.
 func (e *encoder) hold(size int64) error {
-	if limit := e.owner.config.Limits.Memory; e.owner.encoderBytes+size > limit {
-		return abi.Errorf(abi.Exhausted, "the connector's encoders and their unread output take more than the limit of %d MiB (--max-memory)", limit>>20)
+	if e.owner.encoderBytes+size > e.owner.config.Limits.Memory {
+		return e.owner.config.overMemory("the connector's encoders and their unread output take more than")
 	}
+	e.owner.meter.End(e.owner.meter.hold(size))
 	e.held += size
 	e.owner.encoderBytes += size
 	return nil
 }
 
 func (e *encoder) release(size int64) {
+	_ = e.owner.meter.hold(-size)
 	e.held -= size
 	e.owner.encoderBytes -= size
 }
 
 // Write takes the stream's output. A small batch can make a great deal of it, so this is also where
-// a stopped instance leaves encoder_write.
+// an instance is slowed, or leaves encoder_write when it is stopped.
 func (e *encoder) Write(p []byte) (int, error) {
-	e.owner.watchdog.unwindIfStopped()
+	e.owner.meter.pace()
 	if e.file != nil {
 		return e.file.Write(p)
 	}

@@ -42,7 +42,7 @@ func (i *Instance) startIdle(interval time.Duration) {
 			case <-time.After(interval):
 			}
 			if err := i.callOptional(ctx, abi.ExportIdle); err != nil {
-				i.config.Log.Warn("the connector's idle call failed", "error", err)
+				i.config.GuestLog.Warn("the connector's idle call failed", "error", err)
 				if i.isBroken() {
 					return
 				}
@@ -73,7 +73,9 @@ func (i *Instance) Write(ctx context.Context, rows *batch.Batch) (durable bool, 
 // Barrier runs sink_barrier.
 func (i *Instance) Barrier(ctx context.Context, epoch abi.Epoch) (metadata []byte, err error) {
 	var staged abi.Staged
-	err = i.call(ctx, abi.ExportBarrier, epoch, &staged)
+	if err = i.call(ctx, abi.ExportBarrier, epoch, &staged); i.config.Secrets.In(staged.Metadata) {
+		return nil, abi.Errorf(abi.Fatal, "the connector put a secret into its commit metadata, which the journal would keep")
+	}
 	return staged.Metadata, err
 }
 

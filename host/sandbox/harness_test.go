@@ -13,7 +13,9 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/host/grant"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/sandbox"
+	"github.com/sinkhost/sinkhost/internal/redact"
 	"github.com/sinkhost/sinkhost/test/built"
 )
 
@@ -46,19 +48,21 @@ func probeModule(t *testing.T, engine string) *sandbox.Module {
 
 // rig holds the settings of the instances that a test starts.
 type rig struct {
-	t      *testing.T
-	engine string
-	grants grant.Config
-	limits sandbox.Limits
-	schema batch.Schema
-	log    *logBuffer
+	t       *testing.T
+	engine  string
+	grants  grant.Config
+	limits  sandbox.Limits
+	schema  batch.Schema
+	log     *logBuffer
+	account *quota.Account
+	secrets redact.Secrets
 }
 
 func onEachEngine(t *testing.T, test func(t *testing.T, r *rig)) {
 	for _, engine := range sandbox.Engines() {
 		t.Run(engine, func(t *testing.T) {
 			test(t, &rig{
-				t: t, engine: engine, log: &logBuffer{},
+				t: t, engine: engine, log: &logBuffer{}, account: quota.NewHost(quota.Ceiling()).Tenant("t", quota.Ceiling(), nil, nil),
 				limits: sandbox.Limits{Memory: 256 << 20, Compute: forever, Stall: forever},
 				schema: batch.Schema{Columns: []batch.Field{batch.Col("id", batch.Int64)}, Key: []int{0}},
 			})
@@ -78,7 +82,10 @@ func slowOnEachEngine(t *testing.T, test func(t *testing.T, r *rig)) {
 func (r *rig) config() sandbox.Config {
 	grants, err := grant.New(r.grants)
 	check(r.t, err)
-	return sandbox.Config{Grants: grants, Limits: r.limits, Log: slog.New(slog.NewTextHandler(r.log, nil))}
+	return sandbox.Config{
+		Grants: grants, Limits: r.limits, Account: r.account, Counters: &sandbox.Counters{}, Secrets: r.secrets,
+		Log: slog.New(slog.NewTextHandler(r.log, nil)), GuestLog: slog.New(slog.NewTextHandler(r.log, nil)),
+	}
 }
 
 func (r *rig) start(module *sandbox.Module) *sandbox.Instance {

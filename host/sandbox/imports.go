@@ -56,13 +56,17 @@ var offered = func() (imports []engine.Import) {
 // importer keeps Import out of Instance's own methods.
 type importer struct{ *Instance }
 
+func (i importer) Tick() error { return i.meter.tick() }
+
+func (i importer) Grow(bytes int64) bool { return i.meter.hold(bytes) == nil }
+
 func (i importer) Import(index int, m engine.Memory, args []uint64) (result uint64, fault error) {
 	defer func() {
 		switch p := recover().(type) {
 		case nil:
 			return
 		case stopped:
-			fault = context.Cause(i.watchdog.ctx)
+			fault = context.Cause(i.meter.ctx)
 		case wasi.Exit:
 			fault = p
 		case engine.Fault, misuse:
@@ -73,6 +77,7 @@ func (i importer) Import(index int, m engine.Memory, args []uint64) (result uint
 		}
 		i.current.fault = fault
 	}()
+	i.meter.pace()
 	if index >= len(hostFunctions) {
 		return uint64(wasi.Functions[index-len(hostFunctions)].Call(i.system, m, args)), nil
 	}
@@ -116,21 +121,21 @@ func (i *Instance) result(m engine.Memory, a []uint64) (int64, error) {
 func (i *Instance) log(m engine.Memory, a []uint64) (int64, error) {
 	level := min(max(slog.Level(int32(a[0])), slog.LevelDebug), slog.LevelError)
 	text := m.Bytes(a[1], a[2])
-	if !i.config.Log.Enabled(i.current.ctx, level) {
+	if !i.config.GuestLog.Enabled(i.current.ctx, level) {
 		return 0, nil
 	}
 	var fields map[string]string
 	if len(text) > maxHeld || json.Unmarshal(text, &fields) != nil {
-		fields = map[string]string{"msg": clip(string(text[:min(len(text), maxLine+1)]))}
+		fields = map[string]string{"msg": string(text[:min(len(text), maxLine+1+i.config.Secrets.Longest())])}
 	}
 	var attrs []any
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if key != "msg" {
-			attrs = append(attrs, clip(key), clip(fields[key]))
+			attrs = append(attrs, i.clip(key), i.clip(fields[key]))
 		}
 	}
 	// The group keeps a guest from passing its fields off as the host's.
-	i.config.Log.Log(i.current.ctx, level, clip(fields["msg"]), "from", "connector", slog.Group("fields", attrs...))
+	i.config.GuestLog.Log(i.current.ctx, level, i.clip(fields["msg"]), "from", "connector", slog.Group("fields", attrs...))
 	return 0, nil
 }
 

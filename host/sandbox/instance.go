@@ -14,8 +14,10 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/host/grant"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
 	"github.com/sinkhost/sinkhost/host/sandbox/wasi"
+	"github.com/sinkhost/sinkhost/internal/redact"
 )
 
 // Limits bounds one instance. Each must be above 0.
@@ -31,8 +33,19 @@ type Limits struct {
 // Config is what an instance is given.
 type Config struct {
 	Grants *grant.Grants
-	Limits Limits
-	Log    *slog.Logger
+	// Revoked, if set, ends when the instance is no longer entitled to its grants or secrets.
+	Revoked context.Context
+	// Denied, if set, hears of each address or path that is refused, on any goroutine.
+	Denied   func(error)
+	Limits   Limits
+	Account  *quota.Account
+	Counters *Counters
+	// Secrets are taken out of all text that leaves the guest.
+	Secrets redact.Secrets
+	// Log takes what the host says of the instance, and GuestLog what the guest says itself.
+	Log, GuestLog *slog.Logger
+	// Closed, if set, is called when the instance is closed, and may be when it fails to start.
+	Closed func()
 }
 
 // cancelGrace is how long a cancelled call gets to finish, and then again to notice that its
@@ -52,11 +65,13 @@ type Instance struct {
 	turn     sync.Mutex
 	stopIdle func()
 
-	module         *Module
-	guest          engine.Instance
-	config         Config
-	system         *wasi.System
-	watchdog       *watchdog
+	module *Module
+	guest  engine.Instance
+	config Config
+	system *wasi.System
+	meter  *meter
+	// unwatch stops waiting for Config.Revoked.
+	unwatch        func() bool
 	stdout, stderr output
 	encoders       map[int32]*encoder
 	// encoderBytes is what the encoders hold of the host's memory.
@@ -84,13 +99,23 @@ type call struct {
 // Start makes an instance and runs the module's initialization.
 func (m *Module) Start(ctx context.Context, config Config) (*Instance, error) {
 	if m.memorySize > config.Limits.Memory {
-		return nil, abi.Errorf(abi.Exhausted, "the connector starts with %d MiB of memory, above the limit of %d MiB (--max-memory)",
-			m.memorySize>>20, config.Limits.Memory>>20)
+		return nil, config.overMemory(fmt.Sprintf("the connector starts with %d MiB of memory, above", m.memorySize>>20))
 	}
-	i := &Instance{module: m, config: config, watchdog: newWatchdog(config.Limits), encoders: map[int32]*encoder{}}
-	i.stdout = output{log: config.Log.With("from", "stdout"), level: slog.LevelInfo}
-	i.stderr = output{log: config.Log.With("from", "stderr"), level: slog.LevelWarn}
-	i.system = wasi.New(config.Grants, i.watchdog, &i.stdout, &i.stderr)
+	i := &Instance{module: m, config: config, encoders: map[int32]*encoder{}}
+	i.meter = &meter{watchdog: newWatchdog(config.Limits, config.Account), config: &i.config, memory: config.Account.Hold(quota.Memory)}
+	i.meter.resume = time.Now().Add(config.Account.Spend(quota.CPU, 0))
+	if err := i.meter.hold(m.memorySize); err != nil {
+		return nil, err
+	}
+	i.stdout = output{log: config.GuestLog.With("from", "stdout"), level: slog.LevelInfo, secrets: config.Secrets}
+	i.stderr = output{log: config.GuestLog.With("from", "stderr"), level: slog.LevelWarn, secrets: config.Secrets}
+	i.system = wasi.New(config.Grants, config.Account, i.meter, &i.stdout, &i.stderr)
+	if config.Revoked != nil {
+		i.unwatch = context.AfterFunc(config.Revoked, func() {
+			i.meter.kill(context.Cause(config.Revoked))
+			i.system.Disconnect()
+		})
+	}
 	defer i.windDownWith(ctx)()
 	err := i.guarded(ctx, "start-up", func(running context.Context) (err error) {
 		if i.guest, err = m.compiled.Instantiate(running, importer{i}, config.Limits.Memory); err != nil {
@@ -108,12 +133,18 @@ func (m *Module) Start(ctx context.Context, config Config) (*Instance, error) {
 	return i, nil
 }
 
+// overMemory completes a sentence about the memory of one instance.
+func (c *Config) overMemory(start string) error {
+	return c.Account.Note(quota.InstanceMemory,
+		abi.Errorf(abi.Exhausted, "%s the limit of %d MiB (quota %s, --max-memory)", start, c.Limits.Memory>>20, quota.InstanceMemory))
+}
+
 // Close runs sink_drop, if the instance was opened and can still run, and frees everything.
 func (i *Instance) Close() {
 	if i.stopIdle != nil {
 		i.stopIdle()
 	}
-	if i.opened && i.broken == nil {
+	if i.opened && i.broken == nil && i.meter.ctx.Err() == nil {
 		ctx, cancel := context.WithCancel(context.Background())
 		cancel() // sink_drop gets the grace of a cancelled call
 		if err := i.call(ctx, abi.ExportDrop, nil, nil); err != nil {
@@ -121,11 +152,17 @@ func (i *Instance) Close() {
 		}
 	}
 	i.broken = errors.New("the connector is closed")
-	i.watchdog.kill(i.broken)
+	i.meter.kill(i.broken)
 	i.system.Close()
 	if i.guest != nil {
 		i.guest.Close()
 		i.guest = nil
+	}
+	if i.unwatch != nil {
+		i.unwatch()
+	}
+	if _ = i.meter.hold(-i.meter.memory.Size()); i.config.Closed != nil {
+		i.config.Closed()
 	}
 }
 
@@ -136,16 +173,19 @@ func (i *Instance) guarded(ctx context.Context, what string, run func(running co
 	}
 	i.current = call{ctx: ctx}
 	_ = i.system.TakeDenial()
-	i.watchdog.begin()
-	err := run(i.watchdog.ctx)
-	i.watchdog.end()
+	i.meter.begin()
+	err := context.Cause(i.meter.ctx)
+	if err == nil {
+		err = run(i.meter.ctx)
+	}
+	i.meter.end()
 	i.stdout.flush()
 	if err != nil {
 		i.broken = i.explain(what, err)
 		return i.broken
 	}
 	i.stderr.flush()
-	i.broken = context.Cause(i.watchdog.ctx) // stopped just as it returned; this call's answer stands
+	i.broken = context.Cause(i.meter.ctx) // stopped just as it returned; this call's answer stands
 	return nil
 }
 
@@ -168,7 +208,7 @@ func (i *Instance) windDownWith(ctx context.Context) (returned func()) {
 		for _, step := range []func(){
 			i.system.Disconnect,
 			func() {
-				i.watchdog.kill(abi.Errorf(abi.OutcomeUnknown, "the connector was stopped: %w", context.Cause(ctx)))
+				i.meter.kill(abi.Errorf(abi.OutcomeUnknown, "the connector was stopped: %w", context.Cause(ctx)))
 			},
 		} {
 			select {
@@ -189,22 +229,23 @@ func (i *Instance) windDownWith(ctx context.Context) (returned func()) {
 
 // explain says why guest code ended without returning.
 func (i *Instance) explain(what string, trap error) error {
-	if cause := context.Cause(i.watchdog.ctx); cause != nil {
+	if cause := context.Cause(i.meter.ctx); cause != nil {
 		i.stderr.flush()
 		return fmt.Errorf("in %s, %w", what, cause)
 	}
 	report := i.stderr.take()
 	message := crashLine(report)
 	if strings.HasPrefix(message, "fatal error: out of memory") || strings.Contains(report, "memory allocation of") {
-		return abi.Errorf(abi.Exhausted, "in %s, the connector ran out of memory at the limit of %d MiB (--max-memory)", what, i.config.Limits.Memory>>20)
+		return i.config.overMemory("in " + what + ", the connector ran out of memory at")
 	}
 	if i.current.fault != nil {
 		trap = i.current.fault
 	}
 	if message == "" {
-		message = clip(strings.TrimSpace(trap.Error() + "\n" + report))
+		message = i.clip(strings.TrimSpace(trap.Error() + "\n" + report))
 	}
-	i.config.Log.Error(ErrCrashed.Error(), "in", what, "cause", trap, "stderr", strings.ToValidUTF8(report, "\uFFFD"))
+	i.config.Counters.Traps.Add(1)
+	i.config.Log.Error(ErrCrashed.Error(), "in", what, "cause", i.clip(trap.Error()), "stderr", strings.ToValidUTF8(report, "\uFFFD"))
 	return abi.Errorf(abi.Fatal, "%w in %s: %s", ErrCrashed, what, message)
 }
 
@@ -247,13 +288,13 @@ func (i *Instance) failure(export string) error {
 	if err := json.Unmarshal(i.current.reply, &failure); err != nil || failure.Message == "" {
 		return abi.Errorf(abi.Fatal, "%s failed without saying why", export)
 	}
-	if denial := i.system.TakeDenial(); denial != nil && failure.Kind == abi.Denied && !strings.Contains(failure.Message, "--allow-") {
-		return denial
+	if denial := i.system.TakeDenial(); denial != nil && failure.Kind == abi.Denied && !strings.Contains(failure.Message, "allow it with") {
+		return i.config.Secrets.Error(denial)
 	}
 	if !slices.Contains(errorKinds, failure.Kind) {
 		failure.Kind = abi.Fatal
 	}
-	failure.Message = clip(failure.Message)
+	failure.Message = i.clip(failure.Message)
 	return &failure
 }
 
@@ -272,7 +313,7 @@ func (i *Instance) call(ctx context.Context, export string, input, reply any) er
 	}
 	if reply != nil && len(i.current.reply) > 0 {
 		if err := json.Unmarshal(i.current.reply, reply); err != nil {
-			return abi.Errorf(abi.Fatal, "the reply of %s is not valid: %w", export, err)
+			return abi.Errorf(abi.Fatal, "the reply of %s is not valid: %s", export, i.clip(err.Error()))
 		}
 	}
 	return nil

@@ -1,10 +1,11 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"strings"
+
+	"github.com/sinkhost/sinkhost/internal/redact"
 )
 
 const (
@@ -16,29 +17,29 @@ const (
 
 // output turns what a guest prints into log records, at the end of each call.
 type output struct {
-	log   *slog.Logger
-	level slog.Level
-	held  []byte
+	log     *slog.Logger
+	level   slog.Level
+	held    []byte
+	secrets redact.Secrets
 }
 
 func (o *output) Write(p []byte) (int, error) {
 	if len(o.held) >= maxHeld && crashLine(string(o.held)) == "" {
 		o.flush()
 	}
-	o.held = append(o.held, p[:min(len(p), max(2*maxHeld-len(o.held), 0))]...)
+	o.held = append(o.held, p[:min(len(p), max(2*maxHeld+o.secrets.Longest()-len(o.held), 0))]...)
 	return len(p), nil
 }
 
 func (o *output) flush() {
-	for line := range bytes.Lines(o.held) {
-		o.log.Log(context.Background(), o.level, clip(string(bytes.TrimRight(line, "\r\n"))))
+	for line := range strings.Lines(o.take()) {
+		o.log.Log(context.Background(), o.level, clip(strings.TrimRight(line, "\r\n")))
 	}
-	o.held = o.held[:0]
 }
 
 // take returns the held output instead of logging it.
 func (o *output) take() string {
-	text := string(o.held)
+	text := o.secrets.Cut(string(o.held), 2*maxHeld)
 	o.held = nil
 	return text
 }
@@ -54,10 +55,12 @@ func crashLine(report string) string {
 	return ""
 }
 
-// clip makes a guest's text safe to put in a log or a gRPC status.
+// clip makes a guest's text safe to put in a log, the journal or a gRPC status.
+func (i *Instance) clip(text string) string {
+	return strings.ToValidUTF8(i.config.Secrets.Cut(text, maxLine), "\uFFFD")
+}
+
+// clip is for text that has no secrets left.
 func clip(text string) string {
-	if len(text) > maxLine {
-		text = text[:maxLine] + "…"
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
+	return strings.ToValidUTF8(redact.Secrets{}.Cut(text, maxLine), "\uFFFD")
 }

@@ -26,14 +26,14 @@ func (i *Instance) rejectRow(m engine.Memory, a []uint64) (int64, error) {
 	if err := loadRows(rows, m, a[0], a[1], index, index+1); err != nil {
 		return 0, err
 	}
-	row := badrow.Row{Row: rows.Row(index), Column: clip(rejection.Column), Reason: clip(rejection.Reason)}
+	row := badrow.Row{Row: rows.Row(index), Column: i.clip(rejection.Column), Reason: i.clip(rejection.Reason)}
 	if a[0] != 0 && a[0] == uint64(i.current.batchAt) {
 		row.Number = int64(index) + 1
 	}
 	var err error
-	i.watchdog.Wait(func(<-chan struct{}) { err = badrow.Report(i.current.ctx, row) })
+	i.meter.Wait(func(<-chan struct{}) { err = badrow.Report(i.current.ctx, row) })
 	if err == nil {
-		i.watchdog.Progress()
+		i.meter.Progress()
 	}
 	return 0, err
 }

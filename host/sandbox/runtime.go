@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
@@ -26,7 +27,8 @@ func Engines() []string {
 
 // Runtime compiles modules on one engine.
 type Runtime struct {
-	engine engine.Engine
+	engine   engine.Engine
+	cacheDir string
 }
 
 // NewRuntime starts the named engine. Compiled code is kept in cacheDir, which PrepareCache has
@@ -45,7 +47,7 @@ func NewRuntime(name, cacheDir string) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Runtime{engine: e}, nil
+	return &Runtime{engine: e, cacheDir: cacheDir}, nil
 }
 
 // Close frees the engine, once every module is closed.
@@ -66,7 +68,11 @@ type Module struct {
 
 // Compile compiles a module, or takes it from the cache. The digest is Digest(wasm).
 func (r *Runtime) Compile(wasm []byte, digest string, guarantee abi.Guarantee) (*Module, error) {
+	began := time.Now()
 	compiled, err := r.engine.Compile(wasm, digest)
+	if r.cacheDir != "" && time.Since(began) > 100*time.Millisecond { // it was not merely read from there
+		pruneCache(r.cacheDir, cacheLimit)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the module is not valid WebAssembly: %w", err)
 	}

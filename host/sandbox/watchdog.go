@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 )
 
 // watchdog ends an instance whose call computes or waits too long. Both clocks start again
 // whenever bytes move or a file changes, so a long call that makes progress is never cut off.
 type watchdog struct {
-	limits Limits
+	limits  Limits
+	account *quota.Account
 	// ctx ends, with the cause, when the instance is to be stopped.
 	ctx  context.Context
 	kill context.CancelCauseFunc
@@ -24,8 +26,8 @@ type watchdog struct {
 	waitingSince time.Time
 }
 
-func newWatchdog(limits Limits) *watchdog {
-	w := &watchdog{limits: limits}
+func newWatchdog(limits Limits, account *quota.Account) *watchdog {
+	w := &watchdog{limits: limits, account: account}
 	w.ctx, w.kill = context.WithCancelCause(context.Background())
 	w.timer = time.AfterFunc(time.Hour, w.check)
 	w.timer.Stop()
@@ -55,6 +57,12 @@ func (w *watchdog) Progress() {
 
 // Wait implements wasi.Meter. If the instance was stopped meanwhile, it unwinds the import.
 func (w *watchdog) Wait(block func(interrupted <-chan struct{})) {
+	if w.wait(block); w.ctx.Err() != nil {
+		panic(stopped{})
+	}
+}
+
+func (w *watchdog) wait(block func(interrupted <-chan struct{})) {
 	w.mu.Lock()
 	w.waitingSince = time.Now()
 	w.mu.Unlock()
@@ -63,13 +71,6 @@ func (w *watchdog) Wait(block func(interrupted <-chan struct{})) {
 	w.waited += time.Since(w.waitingSince)
 	w.waitingSince = time.Time{}
 	w.mu.Unlock()
-	w.unwindIfStopped()
-}
-
-func (w *watchdog) unwindIfStopped() {
-	if w.ctx.Err() != nil {
-		panic(stopped{})
-	}
 }
 
 // stopped is the panic value that unwinds an import of a stopped instance.
@@ -88,7 +89,8 @@ func (w *watchdog) check() {
 	}
 	switch {
 	case computed >= w.limits.Compute:
-		w.kill(abi.Errorf(abi.Exhausted, "the connector computed for %s without any I/O, which is the limit (--call-timeout)", w.limits.Compute))
+		w.kill(w.account.Note(quota.CallTime, abi.Errorf(abi.Exhausted,
+			"the connector computed for %s without any I/O, which is the limit (quota %s, --call-timeout)", w.limits.Compute, quota.CallTime)))
 	case stalled >= w.limits.Stall:
 		w.kill(abi.Errorf(abi.OutcomeUnknown, "%w for %s, which is the limit (commit.timeout)", ErrStalled, w.limits.Stall))
 	default:

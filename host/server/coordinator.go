@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/sink"
@@ -14,32 +15,37 @@ import (
 
 // coordinatorStream is the state of one SinkCoordinatorStream.
 type coordinatorStream struct {
-	service     *service
-	stream      pb.ConnectorService_SinkCoordinatorStreamServer
+	call
 	sink        *sink.Sink
 	coordinator *coordinator.Coordinator
 }
 
-func (s *service) SinkCoordinatorStream(stream pb.ConnectorService_SinkCoordinatorStreamServer) error {
-	ctx, c := stream.Context(), &coordinatorStream{service: s, stream: stream}
-	err := serve(ctx, c)
-	if c.coordinator != nil {
-		c.coordinator.Close(ctx)
+func (c call) serveCoordinator(ctx context.Context) error {
+	s := &coordinatorStream{call: c}
+	err := serve(ctx, s)
+	if s.coordinator != nil {
+		s.coordinator.Close(ctx)
 	}
-	return s.conclude(ctx, abi.CoordinatorRole, c.sink, err)
+	return c.conclude(ctx, abi.CoordinatorRole, s.sink, err)
 }
 
 func (c *coordinatorStream) receive() (*pb.SinkCoordinatorStreamRequest, error) {
-	return c.stream.Recv()
+	request := &pb.SinkCoordinatorStreamRequest{}
+	return request, c.stream.RecvMsg(request)
 }
 
-func (c *coordinatorStream) stop() <-chan struct{} { return c.service.draining }
+func (c *coordinatorStream) stop() <-chan struct{} { return c.draining }
 
 func (*coordinatorStream) busy() <-chan struct{} { return nil }
 
-func (*coordinatorStream) collect() error { return nil }
+func (*coordinatorStream) collect(context.Context) error { return nil }
 
 func (c *coordinatorStream) handle(ctx context.Context, request *pb.SinkCoordinatorStreamRequest) error {
+	handled, err := c.pay(ctx, proto.Size(request))
+	if err != nil {
+		return err
+	}
+	defer handled()
 	switch {
 	case request.GetRequest() == nil:
 		return status.Error(codes.InvalidArgument, "the request is empty")
@@ -58,13 +64,13 @@ func (c *coordinatorStream) handle(ctx context.Context, request *pb.SinkCoordina
 	if err := c.coordinator.Commit(ctx, epoch, items); err != nil {
 		return err
 	}
-	return c.stream.Send(&pb.SinkCoordinatorStreamResponse{Response: &pb.SinkCoordinatorStreamResponse_Commit{
+	return c.stream.SendMsg(&pb.SinkCoordinatorStreamResponse{Response: &pb.SinkCoordinatorStreamResponse_Commit{
 		Commit: &pb.SinkCoordinatorStreamResponse_CommitResponse{Epoch: epoch},
 	}})
 }
 
 func (c *coordinatorStream) start(ctx context.Context, param *pb.SinkParam) (err error) {
-	if c.sink, err = c.service.resolve(param, nil); err != nil {
+	if c.sink, err = c.resolve(ctx, param, nil); err != nil {
 		return err
 	}
 	if err := c.sink.Attach(ctx); err != nil {
@@ -77,7 +83,7 @@ func (c *coordinatorStream) start(ctx context.Context, param *pb.SinkParam) (err
 		return err
 	}
 	c.sink.Log.Info("stream opened", "role", abi.CoordinatorRole)
-	return c.stream.Send(&pb.SinkCoordinatorStreamResponse{Response: &pb.SinkCoordinatorStreamResponse_Start{
+	return c.stream.SendMsg(&pb.SinkCoordinatorStreamResponse{Response: &pb.SinkCoordinatorStreamResponse_Start{
 		Start: &pb.SinkCoordinatorStreamResponse_StartResponse{},
 	}})
 }

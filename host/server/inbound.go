@@ -19,6 +19,7 @@ import (
 // into it, and copy the chunk out again. Here the network's frames are joined once.
 type Inbound struct {
 	Request *pb.SinkWriterStreamRequest
+	size    int
 	buffer  *[]byte
 }
 
@@ -58,7 +59,8 @@ func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if !ok {
 		return c.CodecV2.Unmarshal(data, v)
 	}
-	message := in.room(data.Len())
+	in.size = data.Len()
+	message := in.room(in.size)
 	data.CopyTo(message)
 	if write := plainWriteBatch(message); write != nil {
 		in.Request.Request = &pb.SinkWriterStreamRequest_WriteBatch_{WriteBatch: write}

@@ -29,7 +29,7 @@ var sinkTypes = map[pb.SinkType]abi.SinkType{
 }
 
 // resolve turns a client's description into a sink. Chunks follow payload, if there is one.
-func (s *service) resolve(param *pb.SinkParam, payload *pb.TableSchema) (*sink.Sink, error) {
+func (c call) resolve(ctx context.Context, param *pb.SinkParam, payload *pb.TableSchema) (*sink.Sink, error) {
 	if param == nil {
 		return nil, abi.Errorf(abi.InvalidConfig, "the request has no sink_param")
 	}
@@ -39,15 +39,15 @@ func (s *service) resolve(param *pb.SinkParam, payload *pb.TableSchema) (*sink.S
 	}
 	properties := propertiesOf(param)
 	// An unknown connector is reported as such even when the schema is missing too.
-	if _, err := s.host.Registry.Find(properties["connector"], properties); err != nil && properties["connector"] != "" {
+	if _, err := c.host.Find(c.tenant, properties); err != nil && properties["connector"] != "" {
 		return nil, err
 	}
 	schema, err := schemaOf(param.GetTableSchema(), payload)
 	if err != nil {
 		return nil, abi.Errorf(abi.InvalidConfig, "%w", err)
 	}
-	return s.host.Resolve(
-		journal.Identity{Tenant: sink.DefaultTenant, Database: param.GetDbName(), Name: param.GetSinkName(), ID: param.GetSinkId()},
+	return c.host.Resolve(ctx, c.tenant,
+		journal.Identity{Database: param.GetDbName(), Name: param.GetSinkName(), ID: param.GetSinkId()},
 		sink.Definition{Type: sinkType, Schema: *schema, Properties: properties},
 	)
 }

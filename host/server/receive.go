@@ -15,7 +15,7 @@ type conversation[T any] interface {
 	// busy returns a channel that closes when work in the background is over, or nil if there is none.
 	busy() <-chan struct{}
 	// collect waits for that work and acts on its result.
-	collect() error
+	collect(ctx context.Context) error
 }
 
 type received[T any] struct {
@@ -29,7 +29,7 @@ type received[T any] struct {
 func serve[T any](ctx context.Context, c conversation[T]) (err error) {
 	requests := make(chan received[T])
 	// Only the handler's return can interrupt a receive, so nobody can wait for this goroutine. It
-	// holds nothing, and gRPC ends ctx as soon as the handler has returned.
+	// holds nothing, and ctx ends as soon as the handler has returned.
 	go func() {
 		for {
 			request, err := c.receive()
@@ -47,6 +47,8 @@ func serve[T any](ctx context.Context, c conversation[T]) (err error) {
 		select {
 		case <-c.stop():
 			return errShuttingDown
+		case <-ctx.Done():
+			return ctx.Err()
 		default:
 		}
 		select {
@@ -54,10 +56,10 @@ func serve[T any](ctx context.Context, c conversation[T]) (err error) {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-c.busy():
-			err = c.collect()
+			err = c.collect(ctx)
 		case r := <-requests:
 			if errors.Is(r.err, io.EOF) {
-				return c.collect()
+				return c.collect(ctx)
 			} else if err = r.err; err == nil {
 				err = c.handle(ctx, r.request)
 			}

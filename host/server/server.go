@@ -1,14 +1,16 @@
-// Package server speaks RisingWave's sink protocol: it checks each stream's order of messages, and
-// hands the work to package sink.
+// Package server speaks RisingWave's sink protocol: it admits each stream, checks its order of
+// messages, and hands the work to package sink.
 package server
 
 import (
-	"context"
+	"crypto/tls"
 	"errors"
 	"net"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -27,18 +29,14 @@ const (
 	callGrace = 10 * time.Second
 )
 
-// Server is the gRPC server.
+// Server serves gRPC on any number of listeners.
 type Server struct {
-	grpc    *grpc.Server
-	health  *health.Server
-	service *service
-}
-
-type service struct {
-	pb.UnimplementedConnectorServiceServer
-	host *sink.Host
+	host       *sink.Host
+	maxMessage int
+	health     *health.Server
 	// draining closes when a shutdown begins, and overdue when checkpointGrace has passed.
 	draining, overdue chan struct{}
+	serving           sync.WaitGroup
 }
 
 // Transport returns the settings of the server's connections.
@@ -51,52 +49,65 @@ func Transport() []grpc.ServerOption {
 		grpc.StaticStreamWindowSize(2 << 20),
 		grpc.StaticConnWindowSize(16 << 20),
 		grpc.ReadBufferSize(256 << 10),
+		grpc.MaxHeaderListSize(64 << 10),
 		// A client that vanished would otherwise keep its instances, and its place as coordinator.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 30 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 	}
 }
 
-// New returns a server with the connector, health and reflection services.
-func New(host *sink.Host) *Server {
-	s := &Server{
-		health:  health.NewServer(),
-		service: &service{host: host, draining: make(chan struct{}), overdue: make(chan struct{})},
-		grpc:    grpc.NewServer(append(Transport(), grpc.WaitForHandlers(true))...),
-	}
-	pb.RegisterConnectorServiceServer(s.grpc, s.service)
-	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
+// New returns a server that takes messages of up to maxMessage bytes.
+func New(host *sink.Host, maxMessage int) *Server {
+	s := &Server{host: host, maxMessage: maxMessage, health: health.NewServer(), draining: make(chan struct{}), overdue: make(chan struct{})}
 	s.health.SetServingStatus(pb.ConnectorService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
-	reflection.Register(s.grpc)
 	return s
 }
 
-// Serve returns after Shutdown, or when the listener fails.
-func (s *Server) Serve(listener net.Listener) error {
-	if err := s.grpc.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
-		return err
+// Listener is where a Server serves the connector, health and reflection services.
+type Listener struct {
+	net.Listener
+	// TLS may be nil.
+	TLS *tls.Config
+	// Door is as in tenant.Proof.
+	Door string
+	// Failed hears why the listener stopped accepting, unless it was told to.
+	Failed func(error)
+}
+
+// Serve serves in the background until the result or Shutdown is called.
+func (s *Server) Serve(l Listener) (stop func()) {
+	options := append(Transport(), grpc.WaitForHandlers(true), grpc.MaxRecvMsgSize(s.maxMessage))
+	if l.TLS != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(l.TLS)))
 	}
-	return nil
+	server, stopped := grpc.NewServer(options...), make(chan struct{})
+	server.RegisterService(s.describe(l.Door), nil)
+	grpc_health_v1.RegisterHealthServer(server, s.health)
+	reflection.Register(server)
+	s.serving.Go(func() {
+		if err := server.Serve(l.Listener); err != nil && !errors.Is(err, grpc.ErrServerStopped) && !errors.Is(err, net.ErrClosed) {
+			l.Failed(err)
+		}
+	})
+	s.serving.Go(func() {
+		select {
+		case <-stopped:
+		case <-s.draining:
+		}
+		defer time.AfterFunc(callGrace, server.Stop).Stop()
+		server.GracefulStop()
+	})
+	return func() {
+		_ = l.Close() // at once, so that the address is free
+		close(stopped)
+	}
 }
 
 // Shutdown takes no new streams, ends each open one with UNAVAILABLE at its next checkpoint or
 // commit, and returns when every connector has been dropped.
 func (s *Server) Shutdown() {
 	s.health.Shutdown()
-	close(s.service.draining)
-	defer time.AfterFunc(checkpointGrace, func() { close(s.service.overdue) }).Stop()
-	defer time.AfterFunc(callGrace, s.grpc.Stop).Stop()
-	s.grpc.GracefulStop()
-}
-
-// ValidateSink answers OK even for a bad sink, with the reason in the response.
-func (s *service) ValidateSink(ctx context.Context, request *pb.ValidateSinkRequest) (*pb.ValidateSinkResponse, error) {
-	resolved, err := s.resolve(request.GetSinkParam(), nil)
-	if err == nil {
-		err = resolved.Validate(ctx)
-	}
-	if err != nil {
-		return &pb.ValidateSinkResponse{Error: &pb.ValidationError{ErrorMessage: validText(err)}}, nil
-	}
-	return &pb.ValidateSinkResponse{}, nil
+	close(s.draining)
+	defer time.AfterFunc(checkpointGrace, func() { close(s.overdue) }).Stop()
+	s.serving.Wait()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/host/sink"
 	"github.com/sinkhost/sinkhost/host/sink/coordinator"
+	"github.com/sinkhost/sinkhost/host/tenant"
 )
 
 var kindCodes = map[abi.ErrorKind]codes.Code{
@@ -31,7 +32,9 @@ var errShuttingDown = status.Error(codes.Unavailable, "sinkhost is shutting down
 func codeOf(err error) codes.Code {
 	_, failedCommit := errors.AsType[*coordinator.Failure](err)
 	switch kind := abi.KindOf(err); {
-	case failedCommit && kind != abi.Fenced:
+	case errors.Is(err, tenant.ErrUnauthenticated):
+		return codes.Unauthenticated
+	case failedCommit && kind != abi.Fenced && kind != abi.Exhausted:
 		return codes.Internal
 	case errors.Is(err, registry.ErrUnknown):
 		return codes.Unimplemented
@@ -55,14 +58,17 @@ func validText(err error) string {
 }
 
 // conclude logs how a stream ended and returns its status. The sink is nil before a start.
-func (s *service) conclude(ctx context.Context, role abi.Role, of *sink.Sink, err error) error {
-	log := s.host.Log
+func (c call) conclude(ctx context.Context, role abi.Role, of *sink.Sink, err error) error {
+	log := c.tenant.Log
 	if of != nil {
 		log = of.Log
 	}
 	if err == nil {
 		log.Info("stream closed", "role", role)
 		return nil
+	}
+	if cause := context.Cause(ctx); errors.Is(cause, tenant.ErrUnauthenticated) {
+		err = cause
 	}
 	result, ok := status.FromError(err)
 	if !ok {

@@ -17,8 +17,7 @@ import (
 
 // writerStream is the state of one SinkWriterStream.
 type writerStream struct {
-	service *service
-	stream  pb.ConnectorService_SinkWriterStreamServer
+	call
 	sink    *sink.Sink
 	writer  *writer.Writer
 	decoder *chunk.Decoder
@@ -32,20 +31,20 @@ type writerStream struct {
 	legacy bool
 }
 
-func (s *service) SinkWriterStream(stream pb.ConnectorService_SinkWriterStreamServer) error {
-	ctx, w := stream.Context(), &writerStream{service: s, stream: stream}
+func (c call) serveWriter(ctx context.Context) error {
+	w := &writerStream{call: c}
 	err := serve(ctx, w)
 	if w.writer != nil {
 		w.writer.Close(ctx)
 	}
-	return s.conclude(ctx, abi.WriterRole, w.sink, err)
+	return c.conclude(ctx, abi.WriterRole, w.sink, err)
 }
 
 func (w *writerStream) stop() <-chan struct{} {
 	if w.writer != nil && w.writer.InSpan() {
-		return w.service.overdue
+		return w.overdue
 	}
-	return w.service.draining
+	return w.draining
 }
 
 func (w *writerStream) receive() (*Inbound, error) { return Receive(w.stream) }
@@ -57,11 +56,11 @@ func (w *writerStream) busy() <-chan struct{} {
 	return w.writer.Busy()
 }
 
-func (w *writerStream) collect() error {
+func (w *writerStream) collect(ctx context.Context) error {
 	if w.writer == nil {
 		return nil
 	}
-	return w.inContext(w.writer.Collect())
+	return w.inContext(w.writer.Collect(ctx))
 }
 
 // inContext names the epoch in an error of the writer.
@@ -74,6 +73,14 @@ func (w *writerStream) inContext(err error) error {
 
 func (w *writerStream) handle(ctx context.Context, in *Inbound) error {
 	defer in.Release()
+	handled, err := w.pay(ctx, in.size)
+	if err != nil {
+		return err
+	}
+	defer handled()
+	if w.writer != nil {
+		w.sink.Stats.Bytes.Add(int64(in.size))
+	}
 	request := in.Request
 	switch {
 	case request.GetRequest() == nil:
@@ -99,7 +106,7 @@ func (w *writerStream) start(ctx context.Context, start *pb.SinkWriterStreamRequ
 	if w.writer != nil {
 		return status.Error(codes.AlreadyExists, "the stream has already started")
 	}
-	if w.sink, err = w.service.resolve(start.GetSinkParam(), start.GetPayloadSchema()); err != nil {
+	if w.sink, err = w.resolve(ctx, start.GetSinkParam(), start.GetPayloadSchema()); err != nil {
 		return err
 	}
 	if err := w.sink.Attach(ctx); err != nil {
@@ -113,7 +120,7 @@ func (w *writerStream) start(ctx context.Context, start *pb.SinkWriterStreamRequ
 		return err
 	}
 	w.sink.Log.Info("stream opened", "role", abi.WriterRole)
-	return w.stream.Send(&pb.SinkWriterStreamResponse{Response: &pb.SinkWriterStreamResponse_Start{
+	return w.stream.SendMsg(&pb.SinkWriterStreamResponse{Response: &pb.SinkWriterStreamResponse_Start{
 		Start: &pb.SinkWriterStreamResponse_StartResponse{},
 	}})
 }
@@ -144,7 +151,7 @@ func (w *writerStream) write(ctx context.Context, request *pb.SinkWriterStreamRe
 	var acknowledge func() error
 	if response := (&pb.SinkWriterStreamResponse_BatchWrittenResponse{Epoch: w.epoch, BatchId: id}); !w.legacy {
 		acknowledge = func() error {
-			return w.stream.Send(&pb.SinkWriterStreamResponse{Response: &pb.SinkWriterStreamResponse_Batch{Batch: response}})
+			return w.stream.SendMsg(&pb.SinkWriterStreamResponse{Response: &pb.SinkWriterStreamResponse_Batch{Batch: response}})
 		}
 	}
 	return w.inContext(w.writer.Write(ctx, func(rows *batch.Builder) error {
@@ -186,5 +193,5 @@ func (w *writerStream) barrier(ctx context.Context, barrier *pb.SinkWriterStream
 			Serialized: &pb.SinkMetadata_SerializedMetadata{Metadata: metadata},
 		}}
 	}
-	return w.stream.Send(&pb.SinkWriterStreamResponse{Response: &pb.SinkWriterStreamResponse_Commit{Commit: commit}})
+	return w.stream.SendMsg(&pb.SinkWriterStreamResponse{Response: &pb.SinkWriterStreamResponse_Commit{Commit: commit}})
 }

@@ -42,14 +42,29 @@ func (s *Sink) Heal(ctx context.Context, err error, again func() error) error {
 			return err
 		case <-time.After(min(backoff/2+rand.N(backoff/2), left)):
 		}
-		s.Host.activity.retries.Add(1)
+		s.Stats.Retries.Add(1)
 		err = again()
 	}
 	return err
 }
 
+// OnTrial marks the failure of a version that the sink can go back from: a crash is not worth healing.
+func OnTrial(err error) error {
+	if errors.Is(err, sandbox.ErrCrashed) {
+		return final{err}
+	}
+	return err
+}
+
+type final struct{ error }
+
+func (f final) Unwrap() error { return f.error }
+
 // Healable reports whether a new instance could get past the failure.
 func Healable(err error) bool {
+	if _, ok := errors.AsType[final](err); ok {
+		return false
+	}
 	kind := abi.KindOf(err)
 	return errors.Is(err, sandbox.ErrCrashed) ||
 		(kind == abi.Retryable || kind == abi.OutcomeUnknown) && !errors.Is(err, sandbox.ErrStalled)

@@ -26,7 +26,7 @@ const engineOption = "RisingWave acts on this itself; it is ignored."
 // HostProperties declares the properties of every sink, with a connector's own defaults.
 func HostProperties(buffer abi.Buffer) []abi.Property {
 	return []abi.Property{
-		{Name: "connector", Required: true, Description: "The connector's name or alias."},
+		{Name: "connector", Required: true, Description: "The connector's name or alias. NAME@VERSION or NAME@sha256:DIGEST pins the sink to one version."},
 		{Name: "type", Values: []string{"append-only", "upsert", "retract", "debezium"},
 			Description: "Which changes the stream holds; debezium is retract. The default is the type that the client sends, or else upsert with a key and append-only without."},
 		{Name: "primary_key", Description: "The key's columns, separated by commas, for a client that sends no key in its schema."},

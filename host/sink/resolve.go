@@ -2,18 +2,25 @@ package sink
 
 import (
 	"cmp"
-	"maps"
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/host/journal"
+	"github.com/sinkhost/sinkhost/host/registry"
+	"github.com/sinkhost/sinkhost/host/tenant"
 	"github.com/sinkhost/sinkhost/internal/manifest"
+	"github.com/sinkhost/sinkhost/internal/redact"
 )
 
-// maxName is the longest sink or database name, in bytes.
-const maxName = 512
+const (
+	// maxName is the longest sink or database name, in bytes.
+	maxName          = 512
+	maxProperties    = 1000
+	maxPropertyBytes = 4 << 20
+)
 
 // Definition is a sink as a client describes it.
 type Definition struct {
@@ -25,50 +32,95 @@ type Definition struct {
 	Withheld []string `json:"withheld,omitempty"`
 }
 
-// Resolve chooses the connector and checks the definition, whose schema is valid, against its
-// manifest. It runs no connector code.
-func (h *Host) Resolve(identity journal.Identity, definition Definition) (*Sink, error) {
-	for _, name := range []string{identity.Database, identity.Name} {
-		if len(name) > maxName || strings.ContainsRune(name, 0) {
-			return nil, abi.Errorf(abi.InvalidConfig, "the name %.60q is longer than %d bytes or holds a zero byte", name, maxName)
-		}
-	}
-	if definition.Properties["connector"] == "" {
+// Find returns the version that a tenant's properties select.
+func (h *Host) Find(t *tenant.Tenant, properties map[string]string) (*registry.Plugin, error) {
+	if names, _ := tenant.NamesSecret(properties["connector"]); names {
+		return nil, abi.Errorf(abi.InvalidConfig, `property "connector" cannot name a secret`)
+	} else if properties["connector"] == "" {
 		return nil, abi.Errorf(abi.InvalidConfig, `property "connector" is required`)
 	}
-	plugin, err := h.Registry.Find(definition.Properties["connector"], definition.Properties)
+	revealed, err := t.Access().Reveal(properties) // an alias may depend on one
 	if err != nil {
 		return nil, err
 	}
-	m, common := plugin.Manifest, HostProperties(plugin.Manifest.Buffer)
-	folders := h.Grants.Folders()
-	defer folders.Close()
-	properties, err := manifest.Resolve(slices.Concat(common, m.Properties), definition.Properties, folders)
-	if err != nil {
+	plugin, err := h.Registry.Find(t.Name, revealed.Properties)
+	return plugin, redact.New(revealed.Secrets...).Error(err)
+}
+
+// Resolve chooses the connector and checks the definition, whose schema is valid, against its
+// manifest. It runs no connector code. A sink that the active version refuses keeps the one it had.
+func (h *Host) Resolve(ctx context.Context, t *tenant.Tenant, identity journal.Identity, definition Definition) (*Sink, error) {
+	if err := checkSizes(identity, definition); err != nil {
 		return nil, err
 	}
-	s := &Sink{Host: h, Identity: identity, Plugin: plugin, Options: optionsFrom(properties), definition: definition}
-	s.Log = h.Log.With("sink", s.String(), "connector", m.Name)
-	s.Spec = abi.Sink{Name: identity.Name, Database: identity.Database, Schema: definition.Schema, Properties: properties}
-	if s.Spec.Schema.Key, err = keyOf(&definition.Schema, properties["primary_key"]); err != nil {
+	identity.Tenant = t.Name
+	asked := &Sink{Host: h, Tenant: t, Identity: identity, Stats: &Stats{}, definition: definition}
+	var err error
+	if asked.Plugin, err = h.Find(t, definition.Properties); err != nil {
 		return nil, err
 	}
-	if s.Spec.Type, err = typeOf(m, properties["type"], definition.Type, len(s.Spec.Schema.Key) > 0); err != nil {
+	s, err := asked.With(asked.Plugin)
+	if asked.Pinned() || err == nil && asked.Plugin.Manifest.Guarantee == abi.ExactlyOnce {
+		return s, err
+	}
+	// The stream then decides, as if it had been open all along: it may not lose its guarantee either.
+	if digest, _ := h.Journal.ModuleOf(ctx, identity); digest != asked.Plugin.Digest {
+		if last := asked.earlier(ctx, digest); last != nil && (err != nil || last.Manifest.Guarantee == abi.ExactlyOnce) {
+			if s, err := asked.With(last); err == nil {
+				return s, nil
+			}
+		}
+	}
+	return s, err
+}
+
+func checkSizes(identity journal.Identity, definition Definition) error {
+	for _, name := range []string{identity.Database, identity.Name} {
+		if len(name) > maxName || strings.ContainsRune(name, 0) {
+			return abi.Errorf(abi.InvalidConfig, "the name %.60q is longer than %d bytes or holds a zero byte", name, maxName)
+		}
+	}
+	size := 0
+	for name, value := range definition.Properties {
+		size += len(name) + len(value)
+	}
+	if size > maxPropertyBytes || len(definition.Properties) > maxProperties {
+		return abi.Errorf(abi.InvalidConfig, "a sink has at most %d properties, of %d MiB together", maxProperties, maxPropertyBytes>>20)
+	}
+	return nil
+}
+
+// Pinned reports whether the sink names the one version that it runs.
+func (s *Sink) Pinned() bool {
+	_, pin := registry.SplitPin(s.definition.Properties["connector"])
+	return pin != ""
+}
+
+// With returns the sink under a version of its connector.
+func (s *Sink) With(plugin *registry.Plugin) (next *Sink, err error) {
+	next = new(*s)
+	next.Plugin = plugin
+	next.Log = next.named(s.Tenant.Log)
+	if next.settings, err = next.settle(); err != nil {
+		return nil, err
+	}
+	m, properties := plugin.Manifest, next.settings.all
+	next.Options = optionsFrom(properties)
+	next.Spec = abi.Sink{Name: s.Identity.Name, Database: s.Identity.Database, Timeline: s.Spec.Timeline, Schema: s.definition.Schema}
+	if next.Spec.Schema.Key, err = keyOf(&s.definition.Schema, properties["primary_key"]); err != nil {
+		return nil, err
+	}
+	if next.Spec.Type, err = typeOf(m, properties["type"], s.definition.Type, len(next.Spec.Schema.Key) > 0); err != nil {
 		return nil, err
 	}
 	if m.Guarantee != abi.ExactlyOnce {
-		if s.Options.Mode == abi.Coordinated {
+		if next.Options.Mode == abi.Coordinated {
 			return nil, abi.Errorf(abi.InvalidConfig, `property "commit.mode": connector %q is at-least-once and cannot be coordinated`, m.Name)
 		}
-		s.Options.Mode = abi.Local
+		next.Options.Mode = abi.Local
 	}
-	s.Spec.Mode = s.Options.Mode
-	maps.DeleteFunc(properties, func(name, _ string) bool { return declares(common, name) && !declares(m.Properties, name) })
-	return s, nil
-}
-
-func declares(properties []abi.Property, name string) bool {
-	return slices.ContainsFunc(properties, func(p abi.Property) bool { return p.Name == name })
+	next.Spec.Mode = next.Options.Mode
+	return next, nil
 }
 
 // keyOf prefers the schema's key, which is what the engine made of the property.

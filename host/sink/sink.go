@@ -1,4 +1,4 @@
-// Package sink joins a client's description of a sink with a connector, the grants and the journal.
+// Package sink joins a client's description of a sink with a connector, a tenant and the journal.
 // Its subpackages writer and coordinator drive the connector; every way into the host uses them.
 package sink
 
@@ -9,25 +9,24 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
-	"github.com/sinkhost/sinkhost/host/grant"
+	"github.com/sinkhost/sinkhost/host/audit"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/host/sandbox"
+	"github.com/sinkhost/sinkhost/host/tenant"
 	"github.com/sinkhost/sinkhost/internal/manifest"
 )
-
-// DefaultTenant owns the sinks of clients that show no identity.
-const DefaultTenant = "default"
 
 // Host is what all sinks share.
 type Host struct {
 	Registry *registry.Registry
 	Journal  *journal.Journal
-	Grants   *grant.Grants
-	// Limits bounds each instance; a sink's commit.timeout takes the place of Stall.
-	Limits sandbox.Limits
+	Tenants  *tenant.Directory
+	Audit    *audit.Log
 	// SpoolDir takes temporary files.
 	SpoolDir string
 	Log      *slog.Logger
@@ -35,19 +34,22 @@ type Host struct {
 	activity activity
 }
 
-// Sink is one stream's view of a sink.
+// Sink is one stream's view of a sink, under one version of its connector.
 type Sink struct {
 	Host     *Host
+	Tenant   *tenant.Tenant
 	Identity journal.Identity
 	Plugin   *registry.Plugin
 	Options  Options
-	// Spec is what the connector is told, but for its role.
+	// Spec is what the connector is told, but for its role and its properties, which may hold secrets.
 	Spec abi.Sink
 	// Timeline is nil before Attach.
 	Timeline *journal.Timeline
+	Stats    *Stats
 	Log      *slog.Logger
 
 	definition Definition
+	settings   settings
 }
 
 // String names the sink for people.
@@ -67,12 +69,12 @@ func Label(id journal.Identity) string {
 
 // Validate asks the connector whether the target fits.
 func (s *Sink) Validate(ctx context.Context) error {
-	instance, err := s.start(ctx)
+	instance, spec, err := s.start(ctx)
 	if err != nil {
 		return err
 	}
 	defer instance.Close()
-	return instance.Validate(ctx, s.Spec)
+	return instance.Validate(ctx, spec)
 }
 
 // Attach finds the sink's timeline. It leaves the definition there, without its secrets, so that an
@@ -80,29 +82,51 @@ func (s *Sink) Validate(ctx context.Context) error {
 func (s *Sink) Attach(ctx context.Context) error {
 	public := s.definition
 	public.Properties = maps.Clone(public.Properties)
-	maps.DeleteFunc(public.Properties, func(name, _ string) bool { return manifest.IsSecret(s.Plugin.Manifest.Properties, name) })
+	maps.DeleteFunc(public.Properties, func(name, value string) bool {
+		_, onlyNames := tenant.NamesSecret(value)
+		return !onlyNames && manifest.IsSecret(s.Plugin.Manifest.Properties, name)
+	})
 	public.Withheld = slices.DeleteFunc(slices.Sorted(maps.Keys(s.definition.Properties)), func(name string) bool {
 		_, kept := public.Properties[name]
 		return kept
 	})
-	public.Properties["connector"] = s.Plugin.Manifest.Name // an alias may depend on a secret
+	if public.Properties["connector"] = s.Plugin.Name; s.Pinned() { // an alias may depend on a secret
+		public.Properties["connector"] += "@sha256:" + s.Plugin.Digest
+	}
 	definition, err := json.Marshal(public)
+	if err == nil {
+		err = s.Keep(ctx, definition)
+	}
 	if err != nil {
 		return err
 	}
-	if s.Timeline, err = s.Host.Journal.Attach(ctx, s.Identity, definition); err == nil {
-		s.Spec.Timeline = s.Timeline.ID
+	timeline, err := s.Host.Journal.Attach(ctx, s.Identity, definition)
+	if err == nil {
+		s.Join(timeline)
 	}
 	return err
 }
 
+// Join is Attach to a timeline that is known, which leaves the journal's definition as it is.
+func (s *Sink) Join(timeline *journal.Timeline) {
+	s.Timeline, s.Spec.Timeline, s.Stats = timeline, timeline.ID, s.Host.activity.statsOf(s.Identity)
+}
+
+// Keep charges the tenant for rows that the journal is about to take.
+func (s *Sink) Keep(ctx context.Context, rows ...[]byte) error {
+	size := 0
+	for _, row := range rows {
+		size += journal.RowCost + len(row)
+	}
+	return s.Tenant.Account.Store(ctx, int64(size))
+}
+
 // Open starts an instance of the connector in a role.
 func (s *Sink) Open(ctx context.Context, role abi.Role, generation uint64) (*sandbox.Instance, abi.Opened, error) {
-	instance, err := s.start(ctx)
+	instance, spec, err := s.start(ctx)
 	if err != nil {
 		return nil, abi.Opened{}, err
 	}
-	spec := s.Spec
 	spec.Role, spec.Generation = role, generation
 	opened, err := instance.Open(ctx, spec)
 	if err != nil {
@@ -112,12 +136,40 @@ func (s *Sink) Open(ctx context.Context, role abi.Role, generation uint64) (*san
 	return instance, opened, nil
 }
 
-func (s *Sink) start(ctx context.Context) (*sandbox.Instance, error) {
+func (s *Sink) start(ctx context.Context) (instance *sandbox.Instance, spec abi.Sink, err error) {
+	release := s.Host.Registry.Hold(s.Plugin)
+	defer func() {
+		if err != nil {
+			release()
+		}
+	}()
 	module, err := s.Host.Registry.Module(ctx, s.Plugin)
 	if err != nil {
-		return nil, err
+		return nil, spec, err
 	}
-	limits := s.Host.Limits
-	limits.Stall = s.Options.CommitTimeout
-	return module.Start(ctx, sandbox.Config{Grants: s.Host.Grants, Limits: limits, Log: s.Log})
+	given := s.settings
+	if given.access != s.Tenant.Access() {
+		if given, err = s.settle(); err != nil {
+			return nil, spec, err
+		}
+	}
+	spec, account := s.Spec, s.Tenant.Account
+	spec.Properties = given.own
+	instance, err = module.Start(ctx, sandbox.Config{
+		Grants: given.grants, Revoked: given.access.Revoked, Secrets: given.secrets, Denied: s.denied,
+		Account: account, Counters: &s.Stats.Counters, Closed: release,
+		Limits: sandbox.Limits{Memory: account.Limit(quota.InstanceMemory), Compute: time.Duration(account.Limit(quota.CallTime)), Stall: s.Options.CommitTimeout},
+		Log:    s.Log, GuestLog: s.named(s.Tenant.GuestLog),
+	})
+	return instance, spec, err
 }
+
+func (s *Sink) named(log *slog.Logger) *slog.Logger {
+	return log.With("sink", s.String(), "connector", s.Plugin.Name)
+}
+
+func (s *Sink) event(kind string, detail error) audit.Event {
+	return audit.Event{Kind: kind, Sink: s.String(), Connector: s.Plugin.Name, Version: s.Plugin.Manifest.Version, SHA256: s.Plugin.Digest, Detail: detail.Error()}
+}
+
+func (s *Sink) denied(denial error) { s.Tenant.Audit(s.event(audit.GrantDenied, denial)) }

@@ -101,3 +101,15 @@ func (f *Filter) hashValues(row batch.Row) uint64 {
 
 // Reset ends the epoch and frees the spill file.
 func (f *Filter) Reset() { f.written.reset() }
+
+// Release is Reset that also gives memory back.
+func (f *Filter) Release() {
+	f.Reset()
+	f.written.recent, f.written.peak = nil, 0
+}
+
+// Footprint estimates the bytes that the filter holds.
+func (f *Filter) Footprint() (memory, disk int64) {
+	w := &f.written
+	return int64(w.peak) * 2 * entrySize, int64(len(w.runs)) * int64(w.limit) * entrySize
+}

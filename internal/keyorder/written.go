@@ -29,6 +29,7 @@ type written struct {
 	limit  int
 	recent map[keyHash]uint64
 	file   *os.File
+	peak   int         // of len(recent), which a cleared map still has room for
 	runs   [][]keyHash // the first key of each page of each run
 }
 
@@ -37,7 +38,7 @@ func (w *written) put(key keyHash, values uint64) error {
 		w.recent = map[keyHash]uint64{}
 	}
 	w.recent[key] = values
-	if len(w.recent) < w.limit {
+	if w.peak = max(w.peak, len(w.recent)); len(w.recent) < w.limit {
 		return nil
 	}
 	if err := w.spill(); err != nil {

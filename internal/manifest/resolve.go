@@ -131,6 +131,12 @@ func couldBePath(value string) bool {
 	return len(value) <= 1024 && !strings.Contains(value, "\n") && (err != nil || len(value) < 64 || value[0] == '/')
 }
 
+// IsText reports whether name, which may be an alias, takes any text. So does one that is not declared.
+func IsText(declared []abi.Property, name string) bool {
+	p, _ := find(declared, name)
+	return len(p.Values) == 0 && slices.Contains([]abi.PropertyType{"", abi.StringProperty, abi.AddressProperty, abi.PEMProperty}, p.Type)
+}
+
 // IsSecret reports whether name, which may be an alias, is declared secret.
 func IsSecret(declared []abi.Property, name string) bool {
 	p, _ := find(declared, name)

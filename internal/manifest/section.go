@@ -16,6 +16,15 @@ const (
 	maxSize       = 1 << 20
 )
 
+// ErrUnfinished is in the chain of an error that the start of a good module would give too.
+var ErrUnfinished = errors.New("the module is unfinished")
+
+type unfinished string
+
+func (u unfinished) Error() string { return string(u) }
+
+func (unfinished) Unwrap() error { return ErrUnfinished }
+
 // Embed returns the module with m as its only manifest.
 func Embed(module []byte, m *abi.Manifest) ([]byte, error) {
 	out := []byte(wasmHeader)
@@ -47,7 +56,7 @@ func Extract(module []byte) (*abi.Manifest, error) {
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
-		return nil, errors.New("the module has no manifest; build it with `sinkhost plugin build`")
+		return nil, unfinished("the module has no manifest; build it with `sinkhost plugin build`")
 	case len(found) > 1:
 		return nil, errors.New("the module has more than one manifest")
 	case len(found[0]) > maxSize:
@@ -70,13 +79,15 @@ func sectionName() []byte {
 // eachSection passes each section's bytes, and its payload if it is a manifest.
 func eachSection(module []byte, visit func(whole, manifest []byte)) error {
 	rest, ok := bytes.CutPrefix(module, []byte(wasmHeader))
-	if !ok {
+	if len(module) < len(wasmHeader) && wasmHeader[:len(module)] == string(module) {
+		return unfinished("the file is not a core WebAssembly module: it is empty or cut short")
+	} else if !ok {
 		return errors.New("the file is not a core WebAssembly module")
 	}
 	for len(rest) > 0 {
 		body, after, ok := cutSized(rest[1:])
 		if !ok {
-			return errors.New("the module is cut short")
+			return unfinished("the module is cut short")
 		}
 		name, payload, named := cutSized(body)
 		if rest[0] != customSection || !named || string(name) != abi.ManifestSection {

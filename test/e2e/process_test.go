@@ -51,7 +51,7 @@ func TestAdminAPI(t *testing.T) {
 	must(t, err)
 	digest := sandbox.Digest(module)
 	for path, words := range map[string]string{
-		"/healthz": "ok", "/readyz": "ready", "/metrics": "\nsinkhost_rows_total 3\n", "/v1/plugins": digest, "/v1/sinks": digest, "/v1/timelines": sink.Name,
+		"/healthz": "ok", "/readyz": "ready", "/metrics": "\nsinkhost_rows_total{database=\"db\",sink=\"TestAdminAPI\",sink_id=\"1\",tenant=\"default\"} 3\n", "/v1/plugins": digest, "/v1/sinks": digest, "/v1/timelines": sink.Name,
 	} {
 		code, body := ask(t, h, http.MethodGet, path)
 		want(t, path, []any{code, strings.Contains(body, "hunter2")}, []any{http.StatusOK, false})
@@ -152,7 +152,7 @@ func TestCommandLine(t *testing.T) {
 		"in use by another sinkhost": {append(free, "--data", h.Data), 1},
 		"--listen: ":                 {[]string{"serve", "--listen", h.Address}, 1},
 		"write HOST:PORT":            {append(free, "--data", t.TempDir(), "--allow-net", "5432"), 1},
-		"cannot list connectors":     {append(free, "--plugins", junk+"-missing"), 1},
+		"cannot list connectors":     {append(free, "--data", t.TempDir(), "--plugins", junk+"-missing"), 1},
 		"not wasmtime or wazero":     {[]string{"serve", "--engine", "v8"}, 2},
 		"unknown flag":               {[]string{"serve", "--alow-net", "x"}, 2},
 		"unknown command":            {[]string{"sink", "remember"}, 2},

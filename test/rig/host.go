@@ -26,6 +26,7 @@ const (
 	FS       = "plugins/fs"
 	Postgres = "plugins/postgres"
 	Ledger   = "test/connectors/ledger"
+	Probe    = "test/connectors/probe"
 )
 
 // Options say how to start a host.
@@ -98,9 +99,9 @@ func (h *Host) Crash() {
 }
 
 // Client connects to the present process.
-func (h *Host) Client() *client.Client {
+func (h *Host) Client(options ...grpc.DialOption) *client.Client {
 	h.t.Helper()
-	c, err := client.Dial(h.Address)
+	c, err := client.Dial(h.Address, options...)
 	Must(h.t, err)
 	h.t.Cleanup(func() { _ = c.Close() })
 	return c
@@ -143,14 +144,20 @@ func (h *Host) Command(args ...string) (stdout, stderr string, exit int) {
 	return out.String(), errOut.String(), cmd.ProcessState.ExitCode()
 }
 
-// Sink runs `sinkhost sink …` against the running host and returns what it printed.
-func (h *Host) Sink(args ...string) string {
+// Ask runs a command against the running host and returns what it printed.
+func (h *Host) Ask(args ...string) string {
 	h.t.Helper()
-	stdout, stderr, exit := h.Command(slices.Concat([]string{"sink"}, args, []string{"--admin", h.Admin})...)
+	stdout, stderr, exit := h.Command(slices.Concat(args, []string{"--admin", h.Admin})...)
 	if exit != 0 {
-		h.t.Fatalf("sinkhost sink %s: exit status %d: %s", strings.Join(args, " "), exit, stderr)
+		h.t.Fatalf("sinkhost %s: exit status %d: %s", strings.Join(args, " "), exit, stderr)
 	}
 	return stdout
+}
+
+// Sink is Ask for `sinkhost sink …`.
+func (h *Host) Sink(args ...string) string {
+	h.t.Helper()
+	return h.Ask(append([]string{"sink"}, args...)...)
 }
 
 // WantStatus checks an error's gRPC code, and that its message holds each of the words.

@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
 )
 
@@ -67,7 +68,14 @@ func (s *System) fdClose(_ engine.Memory, a []uint64) Errno {
 		return errno
 	}
 	s.descriptors[a[0]] = nil
-	return s.errno(d.close())
+	return s.errno(s.close(d))
+}
+
+func (s *System) close(d descriptor) error {
+	if handleOf(d) != nil {
+		s.account.Give(quota.OpenFiles, 1)
+	}
+	return d.close()
 }
 
 func (s *System) fdFdstatGet(m engine.Memory, a []uint64) Errno {

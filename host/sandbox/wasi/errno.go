@@ -44,6 +44,7 @@ func (s *System) errno(err error) Errno {
 	}
 	if abi.KindOf(err) == abi.Denied {
 		s.denial, s.deniedPath = err, ""
+		s.meter.Denied(err)
 		return enotcapable
 	}
 	if system, ok := errors.AsType[syscall.Errno](err); ok && systemErrnos[system] != 0 {

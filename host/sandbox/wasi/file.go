@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
 )
 
@@ -16,6 +17,8 @@ import (
 type file struct {
 	handle *os.File
 	flags  byte
+	// closed ends the counting of the file as open.
+	closed func()
 }
 
 func (f *file) describe() (byte, byte) { return typeFile, f.flags }
@@ -25,14 +28,21 @@ func (f *file) read(s *System, p []byte) (int, Errno) {
 }
 
 func (f *file) write(s *System, p []byte) (int, Errno) {
+	s.reserve(p)
 	return s.moved(f.handle.Write(p))
 }
 
-func (f *file) close() error { return f.handle.Close() }
+func (f *file) close() error {
+	f.closed()
+	return f.handle.Close()
+}
+
+// reserve takes room for a write, which may begin and end in blocks of its own.
+func (s *System) reserve(p []byte) { s.meter.Store(int64(len(p)) + 2*quota.Block) }
 
 func (s *System) moved(n int, err error) (int, Errno) {
 	if n > 0 {
-		s.meter.Progress()
+		s.meter.Moved(n)
 	}
 	if errors.Is(err, io.EOF) {
 		return n, success
@@ -55,9 +65,10 @@ type fileWriter struct {
 }
 
 func (w fileWriter) Write(p []byte) (int, error) {
+	w.system.reserve(p)
 	n, err := w.handle.Write(p)
 	if n > 0 {
-		w.system.meter.Progress()
+		w.system.meter.Moved(n)
 	}
 	return n, err
 }
@@ -67,7 +78,10 @@ func (s *System) fdPread(m engine.Memory, a []uint64) Errno {
 }
 
 func (s *System) fdPwrite(m engine.Memory, a []uint64) Errno {
-	return s.transferAt(m, a, (*os.File).WriteAt)
+	return s.transferAt(m, a, func(f *os.File, p []byte, offset int64) (int, error) {
+		s.reserve(p)
+		return f.WriteAt(p, offset)
+	})
 }
 
 func (s *System) transferAt(m engine.Memory, a []uint64, move func(*os.File, []byte, int64) (int, error)) Errno {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
 )
 
@@ -48,12 +49,19 @@ func (s *System) Connect(request abi.Connect) (fd int, err error) {
 	if !ok || s.network.live.Load() >= maxDescriptors {
 		return 0, abi.Errorf(abi.Exhausted, "cannot connect to %s: the connector has %d descriptors open, which is the limit", request.Address, maxDescriptors)
 	}
+	s.meter.End(s.account.Take(quota.Connections, 1))
+	if err := s.account.Take(quota.Memory, socketMemory); err != nil {
+		s.account.Give(quota.Connections, 1)
+		s.meter.End(err)
+	}
 	c := newSocket(&s.network, request)
 	s.descriptors[fd] = c
 	s.network.live.Add(1)
 	s.network.running.Go(func() {
 		defer s.network.live.Add(-1)
-		c.run(s.grants, request)
+		defer s.account.Give(quota.Connections, 1)
+		defer s.account.Give(quota.Memory, socketMemory)
+		c.run(s.grants, s.meter, request)
 	})
 	return fd, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/grant"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
 )
 
@@ -42,6 +43,9 @@ func (s *System) locate(m engine.Memory, dirFD, at, size uint64, inParent bool) 
 		return place{}, s.errno(syscall.ENAMETOOLONG)
 	}
 	p := place{path: filepath.Join(dir.path, string(m.Bytes(at, size)))}
+	if len(p.path) > maxPath {
+		return place{}, s.errno(syscall.ENAMETOOLONG)
+	}
 	find := s.folders.Locate
 	if inParent {
 		find = s.folders.LocateFile
@@ -53,6 +57,7 @@ func (s *System) locate(m engine.Memory, dirFD, at, size uint64, inParent bool) 
 	// After a denial, mkdir -p and its like try each parent. The path that was wanted is the one to name.
 	if s.denial == nil || !strings.HasPrefix(s.deniedPath, strings.TrimSuffix(p.path, "/")+"/") {
 		s.denial, s.deniedPath = err, p.path
+		s.meter.Denied(err)
 	}
 	return p, enotcapable
 }
@@ -72,6 +77,15 @@ func (s *System) pathOpen(m engine.Memory, a []uint64) Errno {
 			return s.errno(syscall.ELOOP)
 		}
 	}
+	if a[4]&openCreate != 0 {
+		s.meter.Store(quota.Block)
+	}
+	s.meter.End(s.account.Take(quota.OpenFiles, 1))
+	defer func() {
+		if s.descriptors[fd] == nil {
+			s.account.Give(quota.OpenFiles, 1)
+		}
+	}()
 	handle, err := p.root.OpenFile(p.name, openFlags(a[4], a[5], a[7]), 0o666)
 	if err != nil {
 		return s.errno(grant.Escape(p.path, err))
@@ -80,7 +94,7 @@ func (s *System) pathOpen(m engine.Memory, a []uint64) Errno {
 	case err == nil && info.IsDir():
 		s.descriptors[fd] = &folder{path: p.path, handle: handle}
 	case err == nil && info.Mode().IsRegular():
-		s.descriptors[fd] = &file{handle: handle, flags: byte(a[7]) &^ flagNonblock}
+		s.descriptors[fd] = &file{handle: handle, flags: byte(a[7]) &^ flagNonblock, closed: s.account.Opened(handle)}
 	default: // a pipe or a device could block the host for ever
 		_ = handle.Close()
 		return enotsup
@@ -131,6 +145,9 @@ func (s *System) pathCreateDirectory(m engine.Memory, a []uint64) Errno {
 	if errno != success {
 		return errno
 	}
+	if _, err := p.root.Lstat(p.name); err != nil { // a tenant whose disk is full must still be able to clean up
+		s.meter.Store(quota.Block)
+	}
 	return s.changed(grant.Escape(p.path, p.root.Mkdir(p.name, 0o777)))
 }
 
@@ -160,6 +177,7 @@ func (s *System) pathRename(m engine.Memory, a []uint64) Errno {
 }
 
 func (s *System) pathLink(m engine.Memory, a []uint64) Errno {
+	s.meter.Store(quota.Block)
 	return s.relink(m, []uint64{a[0], a[2], a[3]}, a[4:7], (*os.Root).Link)
 }
 

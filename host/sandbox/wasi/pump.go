@@ -14,9 +14,12 @@ import (
 )
 
 // run is the life of a connection: connect, perhaps TLS, then moving bytes until the guest closes it.
-func (c *socket) run(grants *grant.Grants, request abi.Connect) {
+func (c *socket) run(grants *grant.Grants, meter Meter, request abi.Connect) {
 	defer c.cancel()
 	tcp, err := grants.Dial(c.ctx, c.address, request.KeepAlive)
+	if abi.KindOf(err) == abi.Denied {
+		meter.Denied(err)
+	}
 	if err != nil {
 		c.fail(err)
 		return

@@ -14,6 +14,8 @@ import (
 const (
 	// socketBuffer is how much a socket holds in each direction.
 	socketBuffer = 256 << 10
+	// socketMemory is about what a busy socket's buffers take.
+	socketMemory = 4 * socketBuffer
 	// linger is how long a closed socket goes on sending.
 	linger = 10 * time.Second
 )
@@ -79,7 +81,7 @@ func (c *socket) read(s *System, p []byte) (int, Errno) {
 			c.wake.Broadcast()
 		}
 		n, _ := c.in.Read(p)
-		s.meter.Progress()
+		s.meter.Moved(n)
 		return n, success
 	case c.readErr == nil:
 		return 0, eagain
@@ -101,7 +103,7 @@ func (c *socket) write(s *System, p []byte) (int, Errno) {
 	n := min(len(p), socketBuffer-len(c.out))
 	c.out = append(c.out, p[:n]...)
 	c.wake.Broadcast()
-	s.meter.Progress()
+	s.meter.Moved(n)
 	return n, success
 }
 

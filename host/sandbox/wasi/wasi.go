@@ -11,24 +11,33 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/host/grant"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
 )
 
 // Module is the module name of the imports.
 const Module = "wasi_snapshot_preview1"
 
-// Meter is told how a call spends its time.
+// Meter is told how a call spends its time, and what it uses.
 type Meter interface {
 	// Wait runs block, which may sleep until the channel it is given closes.
 	Wait(block func(interrupted <-chan struct{}))
-	// Progress notes that bytes moved or a file changed.
+	// Progress notes that a file changed, and Moved that bytes were read or written.
 	Progress()
+	Moved(n int)
+	// End ends the instance, and does not return, unless the refusal of a quota is nil.
+	End(refusal error)
+	// Store takes room on the disk, or else ends the instance.
+	Store(n int64)
+	// Denied notes an address or a path that was refused. Any goroutine may call it.
+	Denied(denial error)
 }
 
 // System is the outside world of one instance.
 type System struct {
 	grants      *grant.Grants
 	folders     *grant.Folders
+	account     *quota.Account
 	meter       Meter
 	descriptors []descriptor
 	network     network
@@ -39,8 +48,8 @@ type System struct {
 
 // New returns a system with standard input, output and error, and the root folder, as descriptors
 // 0 to 3.
-func New(grants *grant.Grants, meter Meter, stdout, stderr io.Writer) *System {
-	s := &System{grants: grants, folders: grants.Folders(), meter: meter, started: time.Now()}
+func New(grants *grant.Grants, account *quota.Account, meter Meter, stdout, stderr io.Writer) *System {
+	s := &System{grants: grants, folders: grants.Folders(), account: account, meter: meter, started: time.Now()}
 	s.descriptors = []descriptor{&stream{}, &stream{stdout}, &stream{stderr}, &folder{path: "/", preopened: true}}
 	s.network.ctx, s.network.cancel = context.WithCancel(context.Background())
 	s.network.changed = make(chan struct{}, 1)
@@ -58,7 +67,7 @@ func (s *System) TakeDenial() error {
 func (s *System) Close() {
 	for _, d := range s.descriptors {
 		if d != nil {
-			_ = d.close()
+			_ = s.close(d)
 		}
 	}
 	s.descriptors = nil

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/journal"
@@ -22,9 +23,12 @@ import (
 
 // Coordinator is one generation of a sink's coordinator.
 type Coordinator struct {
-	sink       *sink.Sink
-	stream     *sink.Stream
-	generation uint64
+	// wanted is the sink under the version that it should run, and sink under the one that runs: a
+	// commit may need the version that staged it.
+	wanted, sink *sink.Sink
+	versions     sink.Follower
+	stream       *sink.Stream
+	generation   uint64
 	// instance is nil until it is needed, and again after it has failed.
 	instance *sandbox.Instance
 }
@@ -46,12 +50,15 @@ func Open(ctx context.Context, s *sink.Sink) (*Coordinator, error) {
 // Generation returns the coordinator's generation.
 func (c *Coordinator) Generation() uint64 { return c.generation }
 
-func (c *Coordinator) recover(ctx context.Context) error {
-	if c.sink.Options.Mode != abi.Local {
-		// Opening fences the earlier coordinator at the target too.
-		if err := c.connect(ctx); err != nil {
-			return err
+func (c *Coordinator) recover(ctx context.Context) (err error) {
+	c.wanted, err = c.versions.Open(ctx, c.sink, func(s *sink.Sink) error {
+		if c.run(s); s.Options.Mode == abi.Local {
+			return nil
 		}
+		return c.connect(ctx) // which fences the earlier coordinator at the target too
+	})
+	if err != nil {
+		return err
 	}
 	pending, err := c.sink.Timeline.Pending(ctx, c.generation)
 	if err != nil {
@@ -59,7 +66,7 @@ func (c *Coordinator) recover(ctx context.Context) error {
 	}
 	if pending != nil {
 		c.sink.Log.Info("finishing a prepared commit", "epoch", pending.Epoch)
-		return c.finish(ctx, pending)
+		return c.persist(ctx, false, func() error { return c.finish(ctx, pending) })
 	}
 	garbage, err := c.sink.Timeline.Garbage(ctx)
 	if err == nil {
@@ -84,6 +91,8 @@ func (c *Coordinator) disconnect() {
 
 // Commit publishes the stages that the metadata names, or answers a repeat.
 func (c *Coordinator) Commit(ctx context.Context, epoch uint64, metadata [][]byte) error {
+	began := time.Now()
+	c.follow(ctx)
 	ids, err := c.sink.Stages(metadata)
 	if err == nil {
 		err = c.commit(ctx, epoch, ids)
@@ -97,12 +106,13 @@ func (c *Coordinator) Commit(ctx context.Context, epoch uint64, metadata [][]byt
 	if err == nil {
 		faultpoint.Reach(faultpoint.BeforeReply)
 		c.stream.Answered(epoch)
+		c.sink.Stats.Commits.Since(began)
 	}
 	return err
 }
 
 func (c *Coordinator) commit(ctx context.Context, epoch uint64, ids []string) error {
-	attempt := func() error {
+	return c.persist(ctx, true, func() error {
 		for {
 			next, own, err := c.sink.Timeline.Prepare(ctx, c.generation, epoch, ids)
 			if err == nil && next != nil {
@@ -113,14 +123,15 @@ func (c *Coordinator) commit(ctx context.Context, epoch uint64, ids []string) er
 				return err
 			}
 		}
-	}
-	return c.sink.Heal(ctx, attempt(), attempt)
+	})
 }
 
 // Failure is a connector's failure to commit. The commit stays prepared.
 type Failure struct {
 	Epoch uint64
 	Cause error
+
+	commit *journal.Commit
 }
 
 func (f *Failure) Error() string { return fmt.Sprintf("committing epoch %d: %v", f.Epoch, f.Cause) }
@@ -141,7 +152,7 @@ func (c *Coordinator) finish(ctx context.Context, commit *journal.Commit) error 
 			attempt = ""
 		}
 		_ = c.sink.Timeline.Failed(noting, commit, err, attempt) // no guarantee depends on it
-		return &Failure{Epoch: commit.Epoch, Cause: err}
+		return &Failure{Epoch: commit.Epoch, Cause: err, commit: commit}
 	}
 	faultpoint.Reach(faultpoint.AfterTargetCommit)
 	garbage, err := c.sink.Timeline.Finish(ctx, commit, appliedBy)
@@ -149,6 +160,9 @@ func (c *Coordinator) finish(ctx context.Context, commit *journal.Commit) error 
 		return err
 	}
 	faultpoint.Reach(faultpoint.AfterFinish)
+	if len(commit.Stages) > 0 {
+		c.versions.Served(ctx, c.sink, true)
+	}
 	if len(commit.Stages) > 0 || len(garbage) > 0 {
 		c.tidy(ctx, garbage)
 	}
@@ -160,12 +174,11 @@ func (c *Coordinator) apply(ctx context.Context, commit *journal.Commit, attempt
 	if len(commit.Stages) == 0 {
 		return attempt, nil
 	}
-	m := c.sink.Plugin.Manifest
-	for _, format := range commit.Formats {
-		if m.Guarantee != abi.ExactlyOnce || !slices.Contains(m.Staging.Reads, format) {
-			return "", abi.Errorf(abi.Fatal, "its data is staged in format %d, which %s %s does not read; run the version that staged it", format, m.Name, m.Version)
-		}
+	committer, err := c.committer(ctx, commit)
+	if err != nil {
+		return "", err
 	}
+	c.run(committer)
 	if err := c.connect(ctx); err != nil {
 		return "", err
 	}
@@ -173,6 +186,9 @@ func (c *Coordinator) apply(ctx context.Context, commit *journal.Commit, attempt
 	var refused error
 	committed, err := c.instance.Commit(badrow.WithHandler(ctx, func(row badrow.Row) error {
 		letter, err := c.sink.SetAside(row, &tally)
+		if err == nil {
+			err = c.sink.Keep(ctx, letter)
+		}
 		if err == nil {
 			err = c.sink.Timeline.RejectAtCommit(ctx, commit, attempt, letter)
 		}
@@ -223,5 +239,6 @@ func (c *Coordinator) Close(ctx context.Context) {
 		c.sink.Log.Error("cannot record that the coordinator has closed", "error", err)
 	}
 	c.disconnect()
+	c.versions.Close()
 	c.stream.Close()
 }

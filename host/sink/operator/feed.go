@@ -8,6 +8,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/host/journal"
+	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/host/sink"
 	"github.com/sinkhost/sinkhost/host/sink/coordinator"
 	"github.com/sinkhost/sinkhost/host/sink/writer"
@@ -62,17 +63,22 @@ func (s *Subject) openFeed(ctx context.Context, set map[string]string) (*feed, e
 		return nil, err
 	}
 	maps.Copy(definition.Properties, map[string]string{"on_error": "fail", "retry.timeout": "5s"})
+	if s.Rejection.Digest != "" && set["connector"] == "" { // the active version has failed the sink
+		name, _ := registry.SplitPin(definition.Properties["connector"])
+		definition.Properties["connector"] = name + "@sha256:" + s.Module
+	}
 	identity := s.Identity
 	identity.Feed = true
 	f := &feed{letters: s.timeline}
-	if f.sink, err = s.host.Resolve(identity, definition); err != nil {
-		return nil, err
-	}
-	if f.sink.Options.Mode == "" {
+	if f.sink, err = s.resolve(ctx, identity, definition); err == nil && f.sink.Options.Mode == "" {
 		// As the sink's own rows travel, and whatever becomes of this feed's coordinator.
-		if f.sink.Options.Mode = abi.Local; s.Generation > 0 {
-			f.sink.Options.Mode = abi.Coordinated
+		if definition.Properties["commit.mode"] = string(abi.Local); s.Generation > 0 {
+			definition.Properties["commit.mode"] = string(abi.Coordinated)
 		}
+		f.sink, err = s.resolve(ctx, identity, definition)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if err := f.sink.Attach(ctx); err != nil {
 		return nil, err

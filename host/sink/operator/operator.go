@@ -3,10 +3,12 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -66,16 +68,34 @@ func (s *Subject) definition(set map[string]string) (d sink.Definition, err erro
 	return d, nil
 }
 
-func (s *Subject) reopen(set map[string]string) (*sink.Sink, error) {
+func (s *Subject) resolve(ctx context.Context, identity journal.Identity, definition sink.Definition) (*sink.Sink, error) {
+	owner := s.host.Tenants.Named(s.Tenant)
+	if owner == nil {
+		return nil, abi.Errorf(abi.TargetMismatch, "the sink belongs to tenant %q, which this host's --config does not have", s.Tenant)
+	}
+	return s.host.Resolve(ctx, owner, identity, definition)
+}
+
+// log returns the log of the sink's tenant, if the host still has that.
+func (s *Subject) log() *slog.Logger {
+	if owner := s.host.Tenants.Named(s.Tenant); owner != nil {
+		return owner.Log
+	}
+	return s.host.Log.With("tenant", s.Tenant)
+}
+
+// reopen returns the sink under the version that last served it, if that is still there.
+func (s *Subject) reopen(ctx context.Context, set map[string]string) (*sink.Sink, error) {
 	definition, err := s.definition(set)
 	if err != nil {
 		return nil, err
 	}
-	reopened, err := s.host.Resolve(s.Identity, definition)
-	if err == nil {
-		reopened.Timeline, reopened.Spec.Timeline = s.timeline, s.Timeline
+	reopened, err := s.resolve(ctx, s.Identity, definition)
+	if err != nil {
+		return nil, err
 	}
-	return reopened, err
+	reopened.Join(s.timeline)
+	return cmp.Or(reopened.Staging(ctx, journal.Stager{Digest: s.Module}), reopened), nil
 }
 
 // Skip is journal.Timeline.Skip. It tries to remove the epoch's staged data at once, and returns as
@@ -84,8 +104,8 @@ func (s *Subject) Skip(ctx context.Context, epoch uint64, set map[string]string,
 	if rows, err = s.timeline.Skip(ctx, epoch, force); err != nil {
 		return 0, nil, err
 	}
-	s.host.Log.Warn("an operator skipped an epoch", "sink", sink.Label(s.Identity), "epoch", epoch, "rows", rows)
-	reopened, leftover := s.reopen(set)
+	s.log().Warn("an operator skipped an epoch", "sink", sink.Label(s.Identity), "epoch", epoch, "rows", rows)
+	reopened, leftover := s.reopen(ctx, set)
 	if leftover == nil {
 		leftover = reopened.Sweep(ctx)
 	}
@@ -102,7 +122,7 @@ func (s *Subject) Forget(ctx context.Context, set map[string]string, force bool)
 		return nil, err
 	}
 	for _, part := range parts {
-		if slices.ContainsFunc(s.host.Streams(), func(open *sink.Stream) bool { return open.Sink.Timeline.ID == part.Timeline }) {
+		if slices.ContainsFunc(s.host.Streams(), func(open *sink.Stream) bool { return open.Sink().Timeline.ID == part.Timeline }) {
 			return nil, abi.Errorf(abi.TargetMismatch, "the sink has a stream open; stop its client first")
 		}
 		if err := part.timeline.CheckUnused(ctx); err != nil {
@@ -132,7 +152,7 @@ func (s *Subject) Forget(ctx context.Context, set map[string]string, force bool)
 			return nil, err
 		}
 	}
-	s.host.Log.Warn("an operator forgot a sink", "sink", sink.Label(s.Identity))
+	s.log().Warn("an operator forgot a sink", "sink", sink.Label(s.Identity))
 	return leftover, nil
 }
 
@@ -152,7 +172,7 @@ func (s *Subject) finishPrepared(ctx context.Context, set map[string]string) err
 	if err != nil || !slices.ContainsFunc(history, func(e journal.Entry) bool { return e.State == journal.Prepared }) {
 		return err
 	}
-	reopened, err := s.reopen(set)
+	reopened, err := s.reopen(ctx, set)
 	if err != nil {
 		return err
 	}
@@ -169,7 +189,7 @@ func (s *Subject) clean(ctx context.Context, set map[string]string) error {
 	if err = errors.Join(historyErr, err); err != nil || len(history)+len(left) == 0 && s.Generation == 0 {
 		return err // nothing is staged or marked
 	}
-	reopened, err := s.reopen(set)
+	reopened, err := s.reopen(ctx, set)
 	if err != nil || reopened.Plugin.Manifest.Guarantee != abi.ExactlyOnce {
 		return err
 	}
@@ -186,6 +206,10 @@ func (s *Subject) clean(ctx context.Context, set map[string]string) error {
 	abort := abi.Abort{Stages: []string{}, Timeline: true}
 	for _, g := range garbage {
 		abort.Stages = append(abort.Stages, g.ID)
+	}
+	foreign := slices.DeleteFunc(garbage, func(g journal.Garbage) bool { return reopened.Plugin.Stager().CanRead(g.Stager) })
+	if err := reopened.Remove(ctx, instance, foreign); err != nil {
+		return err
 	}
 	return instance.Abort(ctx, abort)
 }

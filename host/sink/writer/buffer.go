@@ -86,6 +86,8 @@ func (b *buffer) inbox() *bucket { return b.in }
 
 func (b *buffer) empty() bool { return b.in.rows.Len() == 0 && len(b.buckets) == 0 }
 
+func (b *buffer) size() int { return b.in.rows.Batch().Size() + b.total }
+
 // settle sorts the inbox into buckets, and flushes what has grown too large.
 func (b *buffer) settle(flush flusher) error {
 	rows := b.in.rows.Batch()

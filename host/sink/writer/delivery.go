@@ -7,11 +7,11 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/sandbox"
 	"github.com/sinkhost/sinkhost/host/sink"
 	"github.com/sinkhost/sinkhost/internal/badrow"
 	"github.com/sinkhost/sinkhost/internal/faultpoint"
-	"github.com/sinkhost/sinkhost/internal/randomid"
 )
 
 // delivery takes a span's batches to the connector. When an instance fails, a new one gets the
@@ -21,14 +21,19 @@ type delivery struct {
 	instance *sandbox.Instance // nil after a failure, and while the writer rests
 	spool    spool
 
-	// epoch is the span. Its stage is empty until the instance has begun it.
+	// epoch is the span. Its stage is empty until it is requested, and begun says that the instance has it.
 	epoch abi.Epoch
-	rows  int64 // taken by the connector in this span
+	begun bool
+	// evict is as in journal.Request, and onTrial as in sink.OnTrial.
+	evict   string
+	onTrial bool
+	rows    int64 // taken by the connector in this span
 	// durablePieces is how many of the spool's first batches need no replay.
 	durablePieces int
 	allDurable    bool
 	// letters are rows that this instance rejected and that the journal does not have yet.
 	letters     [][]byte
+	lettersHeld quota.Hold
 	tally, kept sink.Tally
 
 	// abandoned are stages that the journal is yet to hear the end of; finished is one that was
@@ -39,7 +44,7 @@ type delivery struct {
 }
 
 func newDelivery(s *sink.Sink) *delivery {
-	d := &delivery{sink: s, spool: spool{dir: s.Host.SpoolDir, limit: s.Options.SpoolSize}}
+	d := &delivery{sink: s, spool: newSpool(s), lettersHeld: s.Tenant.Account.Hold(quota.Memory)}
 	if s.Options.RetryTimeout == 0 {
 		d.spool.limit = 0
 	}
@@ -51,9 +56,9 @@ func (d *delivery) connect(ctx context.Context) (opened abi.Opened, err error) {
 	return opened, err
 }
 
-func (d *delivery) startSpan(epoch uint64, mode abi.CommitMode) {
+func (d *delivery) startSpan(epoch uint64, mode abi.CommitMode, evict string) {
 	d.epoch, d.rows, d.allDurable = abi.Epoch{Number: epoch, Mode: mode}, 0, false
-	d.tally, d.kept = sink.Tally{}, sink.Tally{}
+	d.tally, d.kept, d.evict = sink.Tally{}, sink.Tally{}, evict
 }
 
 // durable reports whether the connector has made every batch so far durable and visible.
@@ -72,7 +77,7 @@ func (d *delivery) write(ctx context.Context, b *bucket) error {
 	earlier := len(d.spool.pieces)
 	var spooling sync.WaitGroup
 	if earlier > 0 {
-		spooling.Go(func() { d.spool.add(b) })
+		spooling.Go(func() { d.spool.add(ctx, b) })
 	}
 	err := give()
 	spooling.Wait()
@@ -83,7 +88,7 @@ func (d *delivery) write(ctx context.Context, b *bucket) error {
 	if d.allDurable {
 		d.emptySpool()
 	} else if earlier == 0 {
-		d.spool.add(b)
+		d.spool.add(ctx, b)
 	}
 	return nil
 }
@@ -97,12 +102,12 @@ func (d *delivery) barrier(ctx context.Context, epoch uint64) (stage string, err
 	if err := d.heal(ctx, seal(), len(d.spool.pieces), seal); err != nil {
 		return "", err
 	}
-	stage, d.epoch.Stage = d.epoch.Stage, ""
+	stage, d.epoch.Stage, d.begun = d.epoch.Stage, "", false
 	if d.epoch.Mode == abi.Local && d.staged() {
 		d.finished = stage
 	}
 	d.emptySpool()
-	if d.littered {
+	if d.littered || len(d.abandoned) > 0 {
 		d.sweep(ctx)
 	}
 	return stage, nil
@@ -116,14 +121,14 @@ func (d *delivery) emptySpool() {
 // heal follows a failure of step by running it again, on a new instance that has been given the
 // spool's batches up to position end.
 func (d *delivery) heal(ctx context.Context, err error, end int, step func() error) error {
+	if d.onTrial {
+		err = sink.OnTrial(err)
+	}
 	if sink.Healable(err) && d.spool.lost != nil && d.sink.Options.RetryTimeout > 0 {
 		return fmt.Errorf("%w (the epoch cannot be written again, since %s)", err, d.spool.lost.Error())
 	}
 	return d.sink.Heal(ctx, err, func() error {
 		d.disconnect()
-		if err := d.abandon(ctx); err != nil {
-			return err
-		}
 		position := d.durablePieces
 		err := d.spool.replay(&d.sink.Spec.Schema, d.durablePieces, end, func(rows *batch.Batch, numbers numbering) error {
 			err := d.give(ctx, rows, numbers)
@@ -140,22 +145,22 @@ func (d *delivery) heal(ctx context.Context, err error, end int, step func() err
 }
 
 func (d *delivery) begin(ctx context.Context) error {
-	if d.epoch.Stage != "" {
+	if d.begun {
 		return nil
+	}
+	if err := d.request(ctx); err != nil {
+		return err
+	}
+	// Only now, since with no stage at all another writer could change the sink's staging format.
+	if err := d.abandon(ctx); err != nil {
+		return err
 	}
 	if d.instance == nil {
 		if _, err := d.connect(ctx); err != nil {
 			return err
 		}
 	}
-	d.epoch.Stage = randomid.New()
-	if d.staged() {
-		if err := d.sink.Timeline.Request(ctx, d.epoch, d.sink.Plugin.Manifest.Staging.Writes, d.finished); err != nil {
-			return err
-		}
-		d.finished = ""
-		faultpoint.Reach(faultpoint.AfterRequest)
-	}
+	d.begun = true
 	return d.instance.BeginEpoch(ctx, d.epoch)
 }
 
@@ -181,7 +186,7 @@ func (d *delivery) give(ctx context.Context, rows *batch.Batch, numbers numberin
 }
 
 func (d *delivery) seal(ctx context.Context, epoch uint64) error {
-	if d.epoch.Stage == "" {
+	if !d.begun {
 		return nil // a new instance, after every row was already durable
 	}
 	stage, ending := abi.Stage{ID: d.epoch.Stage, Epoch: epoch}, d.epoch
@@ -197,10 +202,13 @@ func (d *delivery) seal(ctx context.Context, epoch uint64) error {
 	if d.epoch.Mode == abi.Local {
 		return d.keepLetters(ctx)
 	}
+	if err := d.sink.Keep(ctx, append(d.letters, stage.Metadata)...); err != nil {
+		return err
+	}
 	if err := d.sink.Timeline.HandOut(ctx, stage, d.rows-int64(len(d.letters)), d.letters); err != nil {
 		return err
 	}
-	d.letters = nil
+	d.dropLetters()
 	faultpoint.Reach(faultpoint.AfterHandOut)
 	return nil
 }
@@ -214,6 +222,9 @@ func (d *delivery) rejecting(ctx context.Context, numbers numbering, call func(c
 			row.Number = numbers.of(int(row.Number - 1))
 		}
 		letter, err := d.sink.SetAside(row, &d.tally)
+		if err == nil {
+			err = d.lettersHeld.Set(ctx, d.lettersHeld.Size()+int64(len(letter)))
+		}
 		if err == nil {
 			d.letters = append(d.letters, letter)
 		} else if refused == nil {
@@ -233,55 +244,19 @@ func (d *delivery) keepLetters(ctx context.Context) error {
 	if len(d.letters) == 0 {
 		return nil
 	}
+	if err := d.sink.Keep(ctx, d.letters...); err != nil {
+		return err
+	}
 	keep := func() error { return d.sink.Timeline.KeepLetters(ctx, d.epoch.Number, d.letters) }
 	if err := d.sink.Heal(ctx, keep(), keep); err != nil {
 		return abi.Errorf(abi.Fatal, "keeping rejected rows: %w", err)
 	}
-	d.letters, d.kept = nil, d.tally
+	d.dropLetters()
+	d.kept = d.tally
 	return nil
 }
 
-// disconnect ends the instance, so that nothing more is written under its stage.
-func (d *delivery) disconnect() {
-	if d.instance != nil {
-		d.instance.Close()
-		d.instance = nil
-	}
-	if d.epoch.Stage != "" && d.staged() {
-		d.abandoned = append(d.abandoned, d.epoch.Stage)
-	}
-	d.epoch.Stage, d.letters, d.tally = "", nil, d.kept
-}
-
-func (d *delivery) abandon(ctx context.Context) error {
-	for ; len(d.abandoned) > 0; d.abandoned = d.abandoned[1:] {
-		if err := d.sink.Timeline.Abandon(ctx, d.abandoned[0]); err != nil {
-			return err
-		}
-		d.littered = true
-	}
-	return nil
-}
-
-func (d *delivery) sweep(ctx context.Context) {
-	err := d.sink.Sweep(ctx)
-	if d.littered = err != nil; d.littered {
-		d.sink.Log.Warn("cannot clean up staging yet", "error", err)
-	}
-}
-
-func (d *delivery) close(ctx context.Context) {
-	d.disconnect()
-	d.spool.release()
-	ctx, cancel := sink.Detach(ctx)
-	defer cancel()
-	err := d.abandon(ctx)
-	if err == nil && d.finished != "" {
-		err = d.sink.Timeline.Finished(ctx, d.finished)
-	}
-	if err != nil {
-		d.sink.Log.Warn("cannot record the end of a writer; its stage is cleaned up later", "error", err)
-	} else if d.littered {
-		d.sweep(ctx)
-	}
+func (d *delivery) dropLetters() {
+	d.letters = nil
+	d.lettersHeld.Release()
 }

@@ -8,9 +8,8 @@ const restAfter = 2 * time.Second
 // rest is the timer after which a writer without rows gives back the memory of busier times. It is
 // armed only while the writer holds no rows and the connector has no epoch open.
 type rest struct {
-	disposable bool
-	timer      *time.Timer
-	due        chan struct{} // nil unless armed
+	timer *time.Timer
+	due   chan struct{} // nil unless armed
 }
 
 func (r *rest) arm() {
@@ -32,9 +31,7 @@ func (w *Writer) restIfDue() {
 		return
 	}
 	w.rest.disarm()
-	w.buffer.release()
-	w.delivery.spool.release()
-	if w.rest.disposable {
+	if w.release(); w.disposable {
 		w.delivery.disconnect()
 	}
 }

@@ -1,11 +1,14 @@
 package writer
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
 
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
+	"github.com/sinkhost/sinkhost/host/sink"
 )
 
 // spoolMemory is how much of a spool is held in memory; the rest goes to a file.
@@ -17,6 +20,8 @@ const spoolMemory = 16 << 20
 type spool struct {
 	dir   string
 	limit int64
+	// These are the tenant's share for memory and for the file.
+	inMemory, onDisk quota.Hold
 
 	pieces []piece
 	memory []byte // the first pieces, and after them room for one that passes to or from the file
@@ -33,8 +38,13 @@ type piece struct {
 	numbers numbering
 }
 
+func newSpool(s *sink.Sink) spool {
+	account := s.Tenant.Account
+	return spool{dir: s.Host.SpoolDir, limit: s.Options.SpoolSize, inMemory: account.Hold(quota.Memory), onDisk: account.Hold(quota.Disk)}
+}
+
 // add never fails and never waits for room: a spool that cannot take a batch gives up.
-func (s *spool) add(b *bucket) {
+func (s *spool) add(ctx context.Context, b *bucket) {
 	if s.lost != nil {
 		return
 	}
@@ -43,17 +53,24 @@ func (s *spool) add(b *bucket) {
 		s.giveUp(fmt.Errorf("it is larger than the write.spool.size of %d bytes", s.limit))
 		return
 	}
+	if err := s.inMemory.Set(ctx, max(s.inMemory.Size(), int64(s.held+p.size))); err != nil {
+		s.giveUp(err)
+		return
+	}
 	s.memory = b.rows.Batch().AppendTo(s.memory[:s.held])
 	if p.inFile = s.filed > 0 || len(s.memory) > spoolMemory; !p.inFile {
 		s.held = len(s.memory)
-	} else if err := s.toFile(s.memory[s.held:]); err != nil {
+	} else if err := s.toFile(ctx, s.memory[s.held:]); err != nil {
 		s.giveUp(fmt.Errorf("it could not be spooled: %w", err))
 		return
 	}
 	s.pieces = append(s.pieces, p)
 }
 
-func (s *spool) toFile(data []byte) (err error) {
+func (s *spool) toFile(ctx context.Context, data []byte) (err error) {
+	if err := s.onDisk.Set(ctx, max(s.onDisk.Size(), s.filed+int64(len(data)))); err != nil {
+		return err
+	}
 	if s.file == nil {
 		if s.file, err = os.CreateTemp(s.dir, "spool-"); err != nil {
 			return err
@@ -103,12 +120,15 @@ func (s *spool) replay(schema *batch.Schema, first, end int, write func(*batch.B
 
 // reset empties the spool. It keeps its memory and its file, since writing over pages is much cheaper
 // than getting new ones.
-func (s *spool) reset() { *s = spool{dir: s.dir, limit: s.limit, memory: s.memory[:0], file: s.file} }
+func (s *spool) reset() { s.pieces, s.memory, s.held, s.filed, s.lost = nil, s.memory[:0], 0, 0, nil }
 
 // release is reset without keeping anything.
 func (s *spool) release() {
 	if s.file != nil {
 		_ = s.file.Close()
 	}
-	*s = spool{dir: s.dir, limit: s.limit}
+	s.reset()
+	s.memory, s.file = nil, nil
+	s.inMemory.Release()
+	s.onDisk.Release()
 }

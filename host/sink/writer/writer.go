@@ -3,14 +3,13 @@
 package writer
 
 import (
-	"cmp"
 	"context"
+	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/host/sink"
 	"github.com/sinkhost/sinkhost/internal/badrow"
-	"github.com/sinkhost/sinkhost/internal/keyorder"
 )
 
 // Writer is one of a sink's parallel writers. After an error it can only be closed.
@@ -18,38 +17,29 @@ import (
 // A span is everything between two checkpoints: one or more of the client's epochs, and one epoch of
 // the connector's.
 type Writer struct {
-	sink   *sink.Sink
-	stream *sink.Stream
-	// delivery belongs to the flight while there is one.
-	delivery *delivery
-	flight   *flight
+	*course
+	stream   *sink.Stream
+	versions sink.Follower
+	trial    *trial
 	rest     rest
-	buffer   *buffer
-	order    *keyorder.Filter // nil unless the connector applies changes by key
 
-	inSpan   bool
-	mode     abi.CommitMode
-	received int64 // rows in this span
+	inSpan bool
+	mode   abi.CommitMode
 }
 
 // Open starts the connector's writer for an attached sink.
 func Open(ctx context.Context, s *sink.Sink) (*Writer, error) {
-	d := newDelivery(s)
-	opened, err := d.connect(ctx)
+	w := &Writer{}
+	s, err := w.versions.Open(ctx, s, func(s *sink.Sink) (err error) {
+		w.course, err = openCourse(ctx, s)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{sink: s, delivery: d, rest: rest{disposable: opened.Disposable}}
-	if w.buffer, err = newBuffer(s, opened.BucketBy); err != nil {
-		d.close(ctx)
-		return nil, err
-	}
-	if s.Spec.Type != abi.AppendOnly && len(s.Spec.Schema.Key) > 0 && !opened.Changelog {
-		w.order = keyorder.New(&s.Spec.Schema, s.Host.SpoolDir)
-	}
 	w.stream = s.Track(abi.WriterRole)
 	if s.Options.Mode != abi.Coordinated { // no coordinator may ever come to do it
-		d.sweep(ctx)
+		w.delivery.sweep(ctx)
 	}
 	w.rest.arm()
 	return w, nil
@@ -66,6 +56,7 @@ func (w *Writer) BeginEpoch(ctx context.Context, epoch uint64) error {
 	if w.inSpan {
 		return nil
 	}
+	w.follow(ctx)
 	if w.mode == "" || w.sink.Options.Mode == "" {
 		choose := func() error { return w.chooseMode(ctx) }
 		if err := w.sink.Heal(ctx, choose(), choose); err != nil {
@@ -73,7 +64,7 @@ func (w *Writer) BeginEpoch(ctx context.Context, epoch uint64) error {
 		}
 	}
 	w.inSpan, w.received = true, 0
-	w.delivery.startSpan(epoch, w.mode)
+	w.delivery.startSpan(epoch, w.mode, w.versions.Rejected())
 	return nil
 }
 
@@ -104,38 +95,53 @@ func (w *Writer) chooseMode(ctx context.Context) error {
 // Write takes the rows that fill appends to a builder. They reach the connector later, so a failure
 // may come from this or any later call. If acknowledge is not nil, such a call may run it, once every
 // row up to these is durable and visible.
-func (w *Writer) Write(ctx context.Context, fill func(*batch.Builder) error, acknowledge func() error) (err error) {
+func (w *Writer) Write(ctx context.Context, fill func(*batch.Builder) error, acknowledge func() error) error {
 	in := w.buffer.inbox()
 	from := in.rows.Len()
 	if err := fill(in.rows); err != nil {
 		return abi.Errorf(abi.BadData, "%w", err)
 	}
 	count := in.rows.Len() - from
-	if count > 0 {
-		w.rest.disarm()
-	}
 	if w.sink.Spec.Type == abi.AppendOnly {
 		if err := w.checkInserts(in.rows.Batch(), from); err != nil {
 			return err
 		}
 	}
-	var dropped []int
-	if w.order != nil {
-		if dropped, err = w.order.Apply(in.rows, from); err != nil {
+	if count > 0 && w.received == 0 {
+		w.rest.disarm()
+		if err := w.claim(ctx, false); err != nil {
 			return err
 		}
+		w.beginTrial()
 	}
-	in.number(from, count, w.received+1, dropped)
-	w.received += int64(count)
+	if count > 0 && w.trial.running() {
+		w.trial.add(ctx, w.buffer.inbox().rows.Batch(), from)
+	}
 	w.stream.Received(count)
-	if err := w.buffer.settle(w.launcher(ctx)); err != nil {
+	if err := w.orBack(ctx, w.take(ctx, from)); err != nil {
 		return err
 	}
 	// A client that is told may send only the rest of the epoch again, and keyorder needs all of it.
-	if w.flight != nil && w.buffer.empty() && w.order == nil {
+	if w.flight != nil && w.buffer.empty() && w.order == nil && w.trial == nil {
 		w.flight.acknowledge = acknowledge
 	}
 	return nil
+}
+
+// Busy returns a channel that closes when Collect has work that it need not wait for. It may be nil.
+func (w *Writer) Busy() <-chan struct{} {
+	if w.flight == nil {
+		return w.rest.due
+	}
+	return w.flight.landed
+}
+
+// Collect waits for the batch that the connector is writing, if any, and returns its failure.
+func (w *Writer) Collect(ctx context.Context) error {
+	if w.flight == nil {
+		w.restIfDue()
+	}
+	return w.orBack(ctx, w.land())
 }
 
 func (w *Writer) checkInserts(rows *batch.Batch, from int) error {
@@ -152,40 +158,47 @@ func (w *Writer) checkInserts(rows *batch.Batch, from int) error {
 
 // EndEpoch closes an epoch at a barrier that is no checkpoint.
 func (w *Writer) EndEpoch() {
-	if w.order != nil {
-		w.order.Reset()
+	if w.endEpoch(); w.trial.running() {
+		w.trial.ends[len(w.trial.spool.pieces)] = true
 	}
 }
 
 // Checkpoint closes the epoch and the span. In local mode the span's rows are then visible, and the
 // metadata is nil. In coordinated mode they are staged, and the metadata is for the coordinator.
 func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte, err error) {
+	began := time.Now()
 	w.EndEpoch()
-	if err := cmp.Or(w.buffer.drain(w.launcher(ctx)), w.Collect()); err != nil {
-		return nil, err
+	stage, err := w.seal(ctx, epoch)
+	if err != nil {
+		if err = w.orBack(ctx, err); err == nil {
+			stage, err = w.seal(ctx, epoch)
+		}
 	}
-	stage, err := w.delivery.barrier(ctx, epoch)
 	if err != nil {
 		return nil, err
 	}
 	if w.inSpan = false; w.received > 0 {
 		w.rest.arm()
+		w.endTrial(ctx, w.mode == abi.Local)
 	}
-	w.stream.Answered(epoch)
 	if w.mode == abi.Coordinated {
 		metadata = w.sink.Metadata(stage)
+	} else if w.received > 0 {
+		w.sink.Stats.Commits.Since(began)
 	}
+	w.follow(ctx)
+	w.stream.Answered(epoch)
+	w.sink.Stats.Checkpoints.Since(began)
 	return metadata, nil
 }
 
 // Close drops the connector's writer and rolls back the open span.
 func (w *Writer) Close(ctx context.Context) {
 	w.rest.disarm()
-	if w.flight != nil {
-		w.flight.cancel()
-		<-w.flight.landed
+	w.course.close(ctx, nil)
+	if w.trial != nil {
+		w.trial.spool.release()
 	}
-	w.EndEpoch()
-	w.delivery.close(ctx)
+	w.versions.Close()
 	w.stream.Close()
 }

@@ -31,3 +31,9 @@ properties:
     type: bool
   - name: token
     secret: true
+  - name: changelog
+    type: bool
+  - name: label
+    description: Noted with each call. A version gives it a default, to be told from the others.
+  - name: fails
+    description: CALL:FAULT, which then fires in every such call.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -29,6 +30,9 @@ type ledger struct {
 	Reject       string `prop:"reject"`
 	Drops        bool   `prop:"disposable"`
 	Discard      bool   `prop:"discard"`
+	Label        string `prop:"label"`
+	Fails        string `prop:"fails"`
+	Changes      bool   `prop:"changelog"`
 
 	schema *batch.Schema
 }
@@ -52,8 +56,14 @@ func appendTo(path string, data []byte) error {
 
 // note records a call, and fires the first fault that waits in a file named CALL.*.
 func (l *ledger) note(call, format string, values ...any) error {
+	if l.Label != "" {
+		format, values = "by %s: "+format, append([]any{l.Label}, values...)
+	}
 	if err := appendTo(filepath.Join(l.Control, "calls"), fmt.Appendf(nil, call+" "+format+"\n", values...)); err != nil {
 		return err
+	}
+	if fault, always := strings.CutPrefix(l.Fails, call+":"); always {
+		return l.fire(call, fault)
 	}
 	waiting, _ := filepath.Glob(filepath.Join(l.Control, call+".*"))
 	if len(waiting) == 0 {
@@ -63,7 +73,11 @@ func (l *ledger) note(call, format string, values ...any) error {
 	if err := errors.Join(err, os.Remove(waiting[0])); err != nil {
 		return err
 	}
-	switch string(fault) {
+	return l.fire(call, string(fault))
+}
+
+func (l *ledger) fire(call, fault string) error {
+	switch fault {
 	case "pass":
 		return nil
 	case "panic":

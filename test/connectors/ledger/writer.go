@@ -25,6 +25,8 @@ func (w *writer) BucketBy() []int {
 
 func (w *writer) Disposable() bool { return w.Drops }
 
+func (w *writer) Changelog() bool { return w.Changes }
+
 func (w *writer) Durable() bool { return w.WriteThrough }
 
 func (w *writer) BeginEpoch(_ context.Context, epoch abi.Epoch) error {

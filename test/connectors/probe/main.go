@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -40,7 +41,8 @@ type config struct {
 type probe struct {
 	config
 	// seen gathers what Write saw, for the next barrier.
-	seen bytes.Buffer
+	seen  bytes.Buffer
+	files []*os.File
 }
 
 var actions = map[string]func(p *probe, ctx context.Context) (string, error){
@@ -56,6 +58,7 @@ var actions = map[string]func(p *probe, ctx context.Context) (string, error){
 	"churn": (*probe).churn, "crowd": (*probe).crowd, "upgrade": (*probe).upgrade, "post": (*probe).post,
 	"read": (*probe).read, "write": (*probe).write, "mkdir": (*probe).mkdir, "list": (*probe).list,
 	"rename": (*probe).rename, "remove": (*probe).remove, "edit": (*probe).edit,
+	"chatter": (*probe).chatter, "grab": (*probe).grab, "fill": (*probe).fill, "bloat": (*probe).bloat, "tell": (*probe).tell,
 }
 
 func note(call string, message any) {

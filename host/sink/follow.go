@@ -1,0 +1,232 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/audit"
+	"github.com/sinkhost/sinkhost/host/journal"
+	"github.com/sinkhost/sinkhost/host/registry"
+)
+
+const (
+	// A version that cannot open for a passing reason is tried again after retryVersion. It is given
+	// up once the old one has served an epoch after each of maxStrikes tries.
+	retryVersion = time.Second
+	maxStrikes   = 3
+)
+
+// Follower decides which version of the connector one stream runs: the active one, unless the sink is
+// pinned or that version has failed it.
+type Follower struct {
+	// seen is the registry's revision for which the decision stands, or 0.
+	seen uint64
+	// active is the active version as of then. Rejected says that it has failed the sink.
+	active   *registry.Plugin
+	rejected bool
+	// proven is the version to go back to.
+	proven  *registry.Plugin
+	release func()
+	// accepted is the digest that the journal is known to have as the sink's.
+	accepted string
+
+	strikes   int
+	suspect   bool
+	notBefore time.Time
+}
+
+// Open calls open with the version that a new stream of an attached sink is to run, and if that fails,
+// with the one that served the sink before. After success the follower is to be closed.
+func (f *Follower) Open(ctx context.Context, s *Sink, open func(*Sink) error) (*Sink, error) {
+	choice, err := s.Timeline.Choice(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if last := s.earlier(ctx, choice.Module); last != nil && !s.Pinned() {
+		f.prove(s, last)
+	}
+	f.accepted = choice.Module
+	s = f.decide(ctx, s, true)
+	if err = open(s); errors.Is(err, registry.ErrUnfit) { // and so is no longer the active one
+		if next := f.decide(ctx, s, true); next != s {
+			s, err = next, open(next)
+		}
+	}
+	if back := f.Fallback(s); err != nil && ctx.Err() == nil && back != nil && open(back) == nil {
+		f.NotOpened(ctx, s, back, err)
+		return back, nil
+	}
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	if f.proven == nil {
+		f.Served(ctx, s, true)
+	}
+	return s, nil
+}
+
+// earlier returns a version of the sink's connector, or nil.
+func (s *Sink) earlier(ctx context.Context, digest string) *registry.Plugin {
+	if p := s.Host.Registry.ByDigest(ctx, s.Tenant.Name, digest); p != nil && p.Name == s.Plugin.Name {
+		return p
+	}
+	return nil
+}
+
+// Staging returns the sink under the version that staged something, or nil if that cannot serve it.
+func (s *Sink) Staging(ctx context.Context, stager journal.Stager) *Sink {
+	if p := s.earlier(ctx, stager.Digest); p != nil && !s.Pinned() {
+		if other, err := s.With(p); err == nil {
+			return other
+		}
+	}
+	return nil
+}
+
+// Close lets go of the version to go back to.
+func (f *Follower) Close() {
+	if f.release != nil {
+		f.release()
+	}
+}
+
+func (f *Follower) prove(s *Sink, p *registry.Plugin) {
+	if f.proven == nil || f.proven.Digest != p.Digest {
+		release := s.Host.Registry.Hold(p)
+		f.Close()
+		f.proven, f.release = p, release
+	}
+}
+
+// Next returns the sink under the version that the stream should move to, or else running itself.
+// Unless something has changed, it costs one atomic load.
+func (f *Follower) Next(ctx context.Context, running *Sink) *Sink {
+	if f.seen == running.Host.Registry.Revision() || time.Now().Before(f.notBefore) {
+		return running
+	}
+	return f.decide(ctx, running, false)
+}
+
+// Later makes Next decide again, since its last answer could not be followed.
+func (f *Follower) Later() { f.seen = 0 }
+
+// decide passes over a version that is not compiled yet, unless the stream can wait.
+func (f *Follower) decide(ctx context.Context, running *Sink, canWait bool) *Sink {
+	f.seen = running.Host.Registry.Revision()
+	active, err := running.Host.Find(running.Tenant, running.definition.Properties)
+	if err != nil || running.Pinned() || active.Name != running.Plugin.Name {
+		f.active = nil
+		return running
+	}
+	choice, err := running.Timeline.Choice(ctx)
+	if err != nil {
+		f.Later()
+		return running
+	}
+	if !f.isActive(active) || f.active.Position != active.Position {
+		f.strikes, f.suspect = 0, false
+	}
+	wanted := active
+	f.active, f.accepted = active, choice.Module
+	if f.rejected = choice.Rejection.Digest == active.Digest && choice.Rejection.Position == active.Position; f.rejected {
+		if wanted = running.earlier(ctx, choice.Module); wanted == nil {
+			return running
+		}
+		f.prove(running, wanted)
+	}
+	if wanted.Digest == running.Plugin.Digest || !canWait && !running.Host.Registry.Ready(wanted) {
+		return running
+	}
+	next, err := running.With(wanted)
+	if err == nil && running.Options.Mode != abi.Local && wanted.Manifest.Guarantee != abi.ExactlyOnce {
+		if status, unknown := running.Timeline.Status(ctx); unknown != nil || status.Generation > 0 {
+			err = errors.New("it is at-least-once, and the sink has had a coordinator; commit.mode = local would allow it")
+		}
+	}
+	if err == nil {
+		return next
+	}
+	if _, own := running.With(running.Plugin); own == nil {
+		f.WentBack(ctx, wanted, running, err)
+	}
+	return running
+}
+
+func (f *Follower) isActive(p *registry.Plugin) bool {
+	return f.active != nil && f.active.Digest == p.Digest
+}
+
+// Rejected returns the digest of the active version if that has failed the sink.
+func (f *Follower) Rejected() string {
+	if f.active == nil || !f.rejected {
+		return ""
+	}
+	return f.active.Digest
+}
+
+// Fallback returns the sink under the version to go back to, or nil if running needs none or has none.
+func (f *Follower) Fallback(running *Sink) *Sink {
+	if f.proven == nil || f.proven.Digest == running.Plugin.Digest {
+		return nil
+	}
+	back, _ := running.With(f.proven)
+	return back
+}
+
+// Served notes that a version has got rows through. If it has made them visible, the sink's other and
+// later streams take it as proven too.
+func (f *Follower) Served(ctx context.Context, s *Sink, visible bool) {
+	if f.prove(s, s.Plugin); f.suspect {
+		f.strikes, f.suspect = f.strikes+1, false
+	}
+	if !visible || f.accepted == s.Plugin.Digest || !f.isActive(s.Plugin) && !s.Pinned() {
+		return
+	}
+	position := int64(-1)
+	if f.active != nil {
+		position = f.active.Position
+	}
+	if s.Timeline.Accept(ctx, s.Plugin.Digest, position) == nil { // or else after the next epoch
+		f.accepted = s.Plugin.Digest
+	}
+}
+
+// NotOpened notes that the version tried would not open, while the one running has.
+func (f *Follower) NotOpened(ctx context.Context, tried, running *Sink, cause error) {
+	kind := abi.KindOf(cause)
+	switch {
+	case ctx.Err() != nil:
+	case (kind == abi.Retryable || kind == abi.OutcomeUnknown || kind == abi.Exhausted) && f.strikes < maxStrikes:
+		tried.Log.Warn("cannot change the version yet", "version", tried.Plugin.Manifest.Version, "error", cause)
+		f.seen, f.suspect, f.notBefore = 0, true, time.Now().Add(retryVersion)
+	default:
+		f.WentBack(ctx, tried.Plugin, running, cause)
+	}
+}
+
+// WentBack sends all of the sink's streams from the active version, which has failed, to the one that
+// this stream runs.
+func (f *Follower) WentBack(ctx context.Context, from *registry.Plugin, to *Sink, cause error) {
+	if !f.isActive(from) {
+		return
+	}
+	f.prove(to, to.Plugin)
+	f.rejected = true
+	news, err := to.Timeline.Reject(ctx, journal.Rejection{Digest: from.Digest, Position: f.active.Position, Reason: cause.Error()}, to.Plugin.Digest)
+	if err == nil && !news {
+		return
+	}
+	to.Stats.Fallbacks.Add(1)
+	to.Log.Error("the sink goes back to its earlier version", "from", from.String(), "to", to.Plugin.String(), "cause", cause)
+	event := to.event(audit.SinkWentBack, cause)
+	event.Version, event.SHA256 = from.Manifest.Version, from.Digest
+	if to.Tenant.Audit(event); err == nil {
+		err = to.Host.Registry.Refresh(ctx)
+	}
+	if err != nil {
+		to.Log.Warn("the sink's other streams may not hear of it", "error", err)
+	}
+}

@@ -1,0 +1,83 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/journal"
+)
+
+// follow moves a writer that is between spans to the version that it should run. The old instance
+// stays until the new one is open, so a version that will not open costs nothing.
+func (w *Writer) follow(ctx context.Context) {
+	next := w.versions.Next(ctx, w.sink)
+	if next == w.sink {
+		return
+	}
+	if stager := next.Plugin.Stager(); w.sink.Options.Mode != abi.Local && !stager.Mixes(w.sink.Plugin.Stager()) {
+		if obstructed, err := w.sink.Timeline.Obstructed(ctx, stager); obstructed || err != nil {
+			w.versions.Later()
+			return
+		}
+	}
+	if c, err := openCourse(ctx, next); err != nil {
+		w.versions.NotOpened(ctx, next, w.sink, err)
+	} else {
+		w.change(ctx, c)
+	}
+}
+
+func (w *Writer) change(ctx context.Context, next *course) {
+	if next.sink.Options.Mode != w.sink.Options.Mode && !w.inSpan {
+		w.mode = ""
+	}
+	w.course.close(ctx, next)
+	w.course = next
+	w.stream.Runs(next.sink)
+	if !w.inSpan {
+		w.rest.disarm()
+		w.rest.arm()
+	}
+}
+
+// claim has the journal record a coordinated span's stage, before any row depends on the version. If
+// the sink has uncommitted data that does not mix with this version's, the span goes to the version
+// that staged that, or with stay set waits for it to be committed.
+func (w *Writer) claim(ctx context.Context, stay bool) error {
+	if w.mode != abi.Coordinated {
+		return nil
+	}
+	request := func() error {
+		err := w.delivery.request(ctx)
+		if blocked, ok := errors.AsType[*journal.Blocked](err); ok && !stay {
+			if err = w.join(ctx, blocked); err == nil {
+				err = w.delivery.request(ctx)
+			}
+		}
+		if blocked, ok := errors.AsType[*journal.Blocked](err); ok {
+			return abi.Errorf(abi.Retryable, "%w; have it committed, or if no client ever will, give it up with `sinkhost sink skip --force` and epoch %d", blocked, blocked.Epoch)
+		}
+		return err
+	}
+	return w.sink.Heal(ctx, request(), request)
+}
+
+// join takes the span's first rows, which are still in the inbox, to the version that is in the way.
+func (w *Writer) join(ctx context.Context, blocked *journal.Blocked) error {
+	other := w.sink.Staging(ctx, blocked.By)
+	if other == nil {
+		return blocked
+	}
+	c, err := openCourse(ctx, other)
+	if err != nil {
+		return fmt.Errorf("%s; the version that staged it cannot be opened: %w", blocked.Error(), err)
+	}
+	rows := w.buffer.inbox().rows.Batch()
+	c.buffer.inbox().rows.AppendRows(rows, 0, rows.Len())
+	c.delivery.startSpan(w.delivery.epoch.Number, w.mode, w.versions.Rejected())
+	w.change(ctx, c)
+	w.versions.Later()
+	return nil
+}
