@@ -1,9 +1,11 @@
 package sandbox_test
 
 import (
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/sandbox"
@@ -24,6 +26,12 @@ const (
 	opGrowMemory  = "\x40\x00"
 	opGrowTable   = "\xfc\x0f\x00"
 	opNullFunc    = "\xd0\x70"
+	opBlock       = "\x02\x40"
+	opLoop        = "\x03\x40"
+	opRepeat      = "\x0c\x00"
+	opSub         = "\x6b"
+	opFill        = "\xfc\x0b\x00"
+	opCopy        = "\xfc\x0a\x00\x00"
 )
 
 func unsigned(n int) string { return string(binary.AppendUvarint(nil, uint64(n))) }
@@ -55,6 +63,11 @@ type tiny struct {
 	data string
 	// memories, tables and the others are entries of their sections.
 	memories, tables, globals, tags, otherImports, otherExports []string
+	otherTypes, elements, otherData                             []string
+	// locals has the declarations of the exports that have any.
+	locals map[string]string
+	// hidden is the code of functions without parameters or results, which follow the exported ones.
+	hidden []string
 }
 
 const (
@@ -104,27 +117,28 @@ func (m *tiny) assemble() []byte {
 	start := ""
 	for i, name := range slices.Sorted(maps.Keys(m.exports)) {
 		f, index := m.exports[name], unsigned(len(imports)+i)
-		functions, bodies = append(functions, declare(f.params, f.results)), append(bodies, sized("\x00"+f.code+opEnd))
+		functions, bodies = append(functions, declare(f.params, f.results)), append(bodies, sized(cmp.Or(m.locals[name], "\x00")+f.code+opEnd))
 		if exports = append(exports, sized(name)+"\x00"+index); name == m.start {
 			start = "\x08" + sized(index)
 		}
+	}
+	for _, f := range m.hidden {
+		functions, bodies = append(functions, "\x00"), append(bodies, sized("\x00"+f+opEnd))
+	}
+	data := m.otherData
+	if m.data != "" {
+		data = append(data, "\x00"+constant(dataAt)+opEnd+sized(m.data))
 	}
 	section := func(id string, entries ...string) string {
 		if len(entries) == 0 {
 			return ""
 		}
-		body := unsigned(len(entries))
-		for _, entry := range entries {
-			body += entry
-		}
-		return id + sized(body)
+		return id + sized(unsigned(len(entries))+strings.Join(entries, ""))
 	}
-	wasm := "\x00asm\x01\x00\x00\x00" + section("\x01", types...) + section("\x02", append(imports, m.otherImports...)...) +
+	wasm := "\x00asm\x01\x00\x00\x00" + section("\x01", append(types, m.otherTypes...)...) + section("\x02", append(imports, m.otherImports...)...) +
 		section("\x03", functions...) + section("\x04", m.tables...) + section("\x05", m.memories...) + section("\x0d", m.tags...) +
-		section("\x06", m.globals...) + section("\x07", append(exports, m.otherExports...)...) + start + section("\x0a", bodies...)
-	if m.data != "" {
-		wasm += section("\x0b", "\x00"+constant(dataAt)+opEnd+sized(m.data))
-	}
+		section("\x06", m.globals...) + section("\x07", append(exports, m.otherExports...)...) + start +
+		section("\x09", m.elements...) + section("\x0a", bodies...) + section("\x0b", data...)
 	return []byte(wasm)
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/host/sandbox"
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
+	"github.com/sinkhost/sinkhost/host/sandbox/rewrite"
 	"github.com/sinkhost/sinkhost/host/sandbox/wasi"
 )
 
@@ -129,15 +131,10 @@ func TestGrowthIsCapped(t *testing.T) {
 		return m
 	}
 	onEachEngine(t, func(t *testing.T, r *rig) {
-		r.limits.Memory = 16 * pageSize
+		r.limits.Memory = 16*pageSize + 8 // with the table
 		check(t, r.try(refused(constant(16)+opGrowMemory)))
 		wantError(t, r.try(refused(constant(15)+opGrowMemory)), abi.Fatal, "unknown status 2")
-		t.Run("table", func(t *testing.T) {
-			if r.engine == "wazero" {
-				t.Skip("wazero has no limit on tables")
-			}
-			check(t, r.try(refused(opNullFunc+constant(1<<20)+opGrowTable)))
-		})
+		check(t, r.try(refused(opNullFunc+constant(1<<20)+opGrowTable)))
 	})
 }
 
@@ -227,6 +224,90 @@ func TestWildArguments(t *testing.T) {
 			if instance.Close(); faults == 0 && !slices.Contains(pointerless, imp.Name) {
 				t.Errorf("%s never refused a pointer", imp.Name)
 			}
+		}
+	})
+}
+
+func TestRefusedModules(t *testing.T) {
+	many := func(n int, entry string) []string { return slices.Repeat([]string{entry}, n) }
+	code := func(code string) func(*tiny) { return func(m *tiny) { m.hidden = []string{code} } }
+	locals := func(n int) string { return "\x01" + unsigned(n) + "\x7f" }
+	const (
+		table, global = "\x70\x00\x01", "\x7f\x01\x41\x00\x0b"
+		// With one hidden function, a tiny module has this many functions and types. What rewriting
+		// adds comes right after.
+		functions, types = 8, 8
+	)
+	cases := map[string]func(*tiny){
+		"2 memories":                  func(m *tiny) { m.memories = many(2, "\x00\x01") },
+		"shared memory":               func(m *tiny) { m.memories = []string{"\x03\x01\x01"} },
+		"64-bit memory":               func(m *tiny) { m.memories = []string{"\x04\x01"} },
+		"65536 pages":                 func(m *tiny) { m.memories = []string{"\x00" + unsigned(1<<16)} },
+		"5 tables":                    func(m *tiny) { m.tables = many(5, table) },
+		"1048577 elements in a table": func(m *tiny) { m.tables = []string{"\x70\x00" + unsigned(1<<20+1)} },
+		"elements in its segments":    func(m *tiny) { m.elements = many(2, "\x01\x00"+sized(strings.Repeat("\x00", 1<<19+1))) },
+		"100001 element segments":     func(m *tiny) { m.elements = many(100_001, "\x01\x00\x00") },
+		"100001 data segments":        func(m *tiny) { m.otherData = many(100_001, "\x01\x00") },
+		"does not fit its table":      func(m *tiny) { m.tables, m.elements = []string{table}, []string{"\x00\x41\x01\x0b\x01\x00"} },
+		"does not fit the memory":     func(m *tiny) { m.data = strings.Repeat("x", pageSize) },
+		"types, above":                func(m *tiny) { m.otherTypes = many(10_000, "\x60\x00\x00") },
+		"129 parameters":              func(m *tiny) { m.exports["a"] = function{params: strings.Repeat("i", 129)} },
+		"129 results":                 func(m *tiny) { m.exports["a"] = function{"", strings.Repeat("i", 129), opUnreachable} },
+		"501 imports":                 func(m *tiny) { m.imports = slices.Repeat(sandbox.Offered[:1], 501) },
+		"exports, above":              func(m *tiny) { m.otherExports = many(3000, sized("a")+"\x00\x00") },
+		"4097 bytes in a name":        func(m *tiny) { m.exports[strings.Repeat("a", 4097)] = function{} },
+		"functions, above":            func(m *tiny) { m.hidden = many(500_000, "") },
+		"2001 globals":                func(m *tiny) { m.globals = many(2001, global) },
+		"bytes, above":                code(strings.Repeat("\x01", 2<<20)),
+		"nested blocks":               code(strings.Repeat(opBlock, 70_001) + strings.Repeat(opEnd, 70_001)),
+		"101 nested loops":            code(strings.Repeat(opLoop, 101) + strings.Repeat(opEnd, 101)),
+		"0 loops; split it":           code(strings.Repeat(opBlock+opEnd, 50_000)),
+		"5000 loops; split it":        code(strings.Repeat(opLoop+opEnd, 5000)),
+		"10001 operands":              code(strings.Repeat(constant(0), 10_001) + opUnreachable),
+		"4000000002 locals":           func(m *tiny) { m.locals = map[string]string{abi.ExportOpen: locals(4_000_000_000)} },
+		"with 50000 variables": func(m *tiny) {
+			m.exports["a"], m.locals = function{code: strings.Repeat(opBlock+opEnd, 1000)}, map[string]string{"a": locals(50_000)}
+		},
+		"too long to compile for its size": func(m *tiny) {
+			m.locals = map[string]string{}
+			for i := range 1000 {
+				m.exports[strconv.Itoa(i)], m.locals[strconv.Itoa(i)] = function{}, locals(50_000)
+			}
+		},
+		"compile for its size": func(m *tiny) {
+			m.globals, m.hidden = many(2000, global), []string{strings.Repeat(callTo(functions-1), 10_000)}
+		},
+
+		"tail calls":        code("\x12\x00"),
+		"exceptions":        code("\x06\x40\x0b"),
+		"threads":           code("\xfe\x03\x00"),
+		"relaxed SIMD":      code("\xfd\x80\x02"),
+		"a single constant": func(m *tiny) { m.globals = []string{"\x7f\x00" + constant(1) + constant(1) + opAdd + opEnd} },
+
+		`imports from "sinkhost.meter"`:  func(m *tiny) { m.need(rewrite.ImportModule, rewrite.ImportGrow, "I", "i") },
+		`exports "sinkhost.meter.start"`: func(m *tiny) { m.exports[rewrite.ExportStart] = function{} },
+		"no global 0":                    code(constant(1<<30) + "\x24\x00"),
+		"no global 1":                    func(m *tiny) { m.globals, m.otherExports = []string{global}, []string{sized("g") + "\x03\x01"} },
+		"no function 8":                  code(callTo(functions)),
+		"no function 9":                  code("\xd2\x09" + opDrop),
+		"no function 10":                 func(m *tiny) { m.elements = []string{"\x01\x00\x01\x0a"} },
+		"no function 11":                 func(m *tiny) { m.globals = []string{"\x70\x00\xd2\x0b" + opEnd} },
+		"no function 12":                 func(m *tiny) { m.otherExports = []string{sized("f") + "\x00\x0c"} },
+		"no function 4294967295":         code(callTo(math.MaxUint32)),
+		"no type 8":                      code("\x02" + unsigned(types) + opEnd),
+		"no type 9":                      func(m *tiny) { m.tables, m.hidden = []string{table}, []string{constant(0) + "\x11\x09\x00"} },
+		"no table 0":                     code("\xd2\x00" + opDrop + constant(0) + "\x25\x00" + opDrop),
+		"no element segment 0":           code("\xd2\x00" + opDrop + "\xfc\x0d\x00"),
+		"no local 0":                     code(opFirstParam + opDrop),
+		"no label 1":                     code("\x0c\x01"),
+		"not declared for references":    code("\xd2\x07" + opDrop),
+	}
+	onEachEngine(t, func(t *testing.T, r *rig) {
+		for want, change := range cases {
+			m := newTiny()
+			change(m)
+			_, err := r.compile(m.assemble(), "")
+			wantError(t, err, abi.Fatal, want)
 		}
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/bytecodealliance/wasmtime-go/v44"
 
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
+	"github.com/sinkhost/sinkhost/host/sandbox/rewrite"
 )
 
 // Available reports whether this build has the engine.
@@ -27,6 +28,7 @@ const stackSize = 2 << 20
 type wasmtimeEngine struct {
 	engine   *wasmtime.Engine
 	linker   *wasmtime.Linker
+	clock    *clock
 	cacheDir string
 }
 
@@ -45,7 +47,11 @@ func New(imports []engine.Import, cacheDir string) (engine.Engine, error) {
 	config.SetWasmGC(false)
 	config.SetWasmFunctionReferences(false)
 	e := &wasmtimeEngine{engine: wasmtime.NewEngineWithConfig(config), cacheDir: cacheDir}
-	e.linker = wasmtime.NewLinker(e.engine)
+	e.linker, e.clock = wasmtime.NewLinker(e.engine), newClock(e.engine.IncrementEpoch)
+	if err := defineGrow(e.linker); err != nil {
+		e.Close()
+		return nil, err
+	}
 	for index, imp := range imports {
 		if err := define(e.linker, index, imp); err != nil {
 			e.Close()
@@ -56,22 +62,31 @@ func New(imports []engine.Import, cacheDir string) (engine.Engine, error) {
 }
 
 func (e *wasmtimeEngine) Compile(wasm []byte, digest string) (engine.Module, error) {
-	path := filepath.Join(e.cacheDir, digest+".wasmtime44")
+	outline, err := rewrite.Inspect(wasm)
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(e.cacheDir, digest+".wasmtime44-r"+rewrite.Version)
 	if e.cacheDir != "" && intact(path) {
 		// wasmtime refuses a file made by another version, configuration or processor.
 		if compiled, err := wasmtime.NewModuleDeserializeFile(e.engine, path); err == nil {
 			_ = os.Chtimes(path, time.Time{}, time.Now()) // pruning goes by last use
-			return &module{e, compiled}, nil
+			return &module{outline, e, compiled}, nil
 		}
 	}
-	compiled, err := wasmtime.NewModule(e.engine, wasm)
+	rewritten, err := rewrite.Rewrite(wasm, rewrite.Epochs)
+	if err != nil {
+		return nil, err
+	}
+	startCompilerThreads()
+	compiled, err := wasmtime.NewModule(e.engine, rewritten)
 	if err != nil {
 		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
 	}
 	if e.cacheDir != "" {
 		_ = store(compiled, path) // without the cache the next start is only slower
 	}
-	return &module{e, compiled}, nil
+	return &module{outline, e, compiled}, nil
 }
 
 // intact checks the checksum that ends a stored file. wasmtime has none, and would run damaged code.
@@ -111,68 +126,15 @@ func store(compiled *wasmtime.Module, path string) error {
 }
 
 func (e *wasmtimeEngine) Close() {
+	e.clock.stop()
 	e.linker.Close()
 	e.engine.Close()
 }
 
 type module struct {
+	*rewrite.Outline
 	owner    *wasmtimeEngine
 	compiled *wasmtime.Module
-}
-
-func signatureOf(t *wasmtime.ExternType) engine.Signature {
-	f := t.FuncType()
-	if f == nil {
-		return engine.Signature{Params: "?"}
-	}
-	letters := func(types []*wasmtime.ValType) (s string) {
-		for _, t := range types {
-			s += letterOf(t)
-		}
-		return s
-	}
-	return engine.Signature{Params: letters(f.Params()), Results: letters(f.Results())}
-}
-
-func letterOf(t *wasmtime.ValType) string {
-	switch t.Kind() {
-	case wasmtime.KindI32:
-		return "i"
-	case wasmtime.KindI64:
-		return "I"
-	default:
-		return "?"
-	}
-}
-
-func (m *module) Imports() (imports []engine.Import) {
-	for _, imp := range m.compiled.Imports() {
-		found := engine.Import{Module: imp.Module(), Signature: signatureOf(imp.Type())}
-		if name := imp.Name(); name != nil {
-			found.Name = *name
-		}
-		imports = append(imports, found)
-	}
-	return imports
-}
-
-func (m *module) Exports() map[string]engine.Signature {
-	exports := map[string]engine.Signature{}
-	for _, export := range m.compiled.Exports() {
-		if export.Type().FuncType() != nil {
-			exports[export.Name()] = signatureOf(export.Type())
-		}
-	}
-	return exports
-}
-
-func (m *module) MemorySize() (int64, bool) {
-	for _, export := range m.compiled.Exports() {
-		if memory := export.Type().MemoryType(); memory != nil && export.Name() == "memory" {
-			return int64(memory.Minimum()) << 16, true
-		}
-	}
-	return 0, false
 }
 
 func (m *module) Close() { m.compiled.Close() }

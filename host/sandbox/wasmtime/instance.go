@@ -5,35 +5,47 @@ package wasmtime
 import (
 	"context"
 	"errors"
+	"runtime/cgo"
 	"strings"
 
 	"github.com/bytecodealliance/wasmtime-go/v44"
 
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
-)
-
-const (
-	maxTables        = 4
-	maxTableElements = 1 << 20
+	"github.com/sinkhost/sinkhost/host/sandbox/rewrite"
 )
 
 type instance struct {
 	host      engine.Host
+	allowance engine.Allowance
+	clock     *clock
 	store     *wasmtime.Store
-	interrupt interrupter
+	handle    cgo.Handle
 	guest     *wasmtime.Instance
 	memory    *wasmtime.Memory
 	functions map[string]*wasmtime.Func
 	args      [9]uint64 // path_open has the most
+
+	// ctx belongs to the running call, and ended is why the host ended that.
+	ctx   context.Context
+	ended error
+	// ticked is the epoch of the last Host.Tick.
+	ticked uint64
+}
+
+func defineGrow(linker *wasmtime.Linker) error {
+	signature := wasmtime.NewFuncType(valueTypes("I"), valueTypes("i"))
+	return linker.FuncNew(rewrite.ImportModule, rewrite.ImportGrow, signature, func(caller *wasmtime.Caller, params []wasmtime.Val) ([]wasmtime.Val, *wasmtime.Trap) {
+		if caller.Data().(*instance).allowance.Grow(params[0].I64()) {
+			return []wasmtime.Val{wasmtime.ValI32(1)}, nil
+		}
+		return []wasmtime.Val{wasmtime.ValI32(0)}, nil
+	})
 }
 
 func define(linker *wasmtime.Linker, index int, imp engine.Import) error {
 	signature := wasmtime.NewFuncType(valueTypes(imp.Params), valueTypes(imp.Results))
 	return linker.FuncNew(imp.Module, imp.Name, signature, func(caller *wasmtime.Caller, params []wasmtime.Val) ([]wasmtime.Val, *wasmtime.Trap) {
 		i := caller.Data().(*instance)
-		if i.memory == nil { // called from the module's start function
-			i.memory = caller.GetExport("memory").Memory()
-		}
 		args := i.args[:len(params)]
 		for n, param := range params {
 			if imp.Params[n] == 'I' {
@@ -42,10 +54,11 @@ func define(linker *wasmtime.Linker, index int, imp engine.Import) error {
 				args[n] = uint64(uint32(param.I32()))
 			}
 		}
-		result, err := i.host.Import(index, i.memory.UnsafeData(caller), args)
+		result, err := i.serve(index, i.memory.UnsafeData(caller), args)
 		switch {
 		case err != nil:
-			return nil, wasmtime.NewTrap(err.Error())
+			i.ended = err
+			return nil, wasmtime.NewTrap("ended by the host")
 		case imp.Results == "":
 			return nil, nil
 		case imp.Results == "I":
@@ -54,6 +67,27 @@ func define(linker *wasmtime.Linker, index int, imp engine.Import) error {
 			return []wasmtime.Val{wasmtime.ValI32(int32(result))}, nil
 		}
 	})
+}
+
+func (i *instance) serve(index int, memory engine.Memory, args []uint64) (uint64, error) {
+	i.clock.leave() // an import may wait for long
+	defer i.clock.enter()
+	result, err := i.host.Import(index, memory, args)
+	if err != nil {
+		return 0, err
+	}
+	return result, i.tick() // a row of slow imports passes no epoch check
+}
+
+// tick returns why the running call must end, if it must.
+func (i *instance) tick() error {
+	if epoch := i.clock.epoch.Load(); epoch != i.ticked && i.ctx.Err() == nil {
+		err := i.host.Tick()
+		if i.ticked = i.clock.epoch.Load(); err != nil {
+			return err
+		}
+	}
+	return context.Cause(i.ctx)
 }
 
 func valueTypes(letters string) []*wasmtime.ValType {
@@ -69,22 +103,32 @@ func valueTypes(letters string) []*wasmtime.ValType {
 }
 
 func (m *module) Instantiate(ctx context.Context, host engine.Host, maxMemory int64) (engine.Instance, error) {
-	i := &instance{host: host, functions: map[string]*wasmtime.Func{}}
-	i.store = wasmtime.NewStoreWithData(m.owner.engine, i)
-	i.store.Limiter(maxMemory, maxTableElements, 1, maxTables, 1)
-	i.interrupt = newInterrupter(i.store)
-	returned := i.interrupt.watch(ctx)
-	guest, err := m.owner.linker.Instantiate(i.store, m.compiled)
-	returned()
+	allowance, err := engine.NewAllowance(m, host, maxMemory)
 	if err != nil {
+		return nil, err
+	}
+	i := &instance{host: host, allowance: allowance, clock: m.owner.clock, ctx: ctx, functions: map[string]*wasmtime.Func{}}
+	i.store = wasmtime.NewStoreWithData(m.owner.engine, i)
+	i.store.Limiter(maxMemory, rewrite.MaxElements, 1, rewrite.MaxTables, 1) // a second line behind the allowance
+	i.watchEpochs()
+	if i.guest, err = m.owner.linker.Instantiate(i.store, m.compiled); err != nil {
 		i.Close()
 		return nil, brief(err)
 	}
-	i.guest, i.memory = guest, guest.GetExport(i.store, "memory").Memory()
+	i.memory = i.guest.GetExport(i.store, "memory").Memory()
+	if m.HasStart() {
+		if _, err := i.Call(ctx, rewrite.ExportStart); err != nil {
+			i.Close()
+			return nil, err
+		}
+	}
 	return i, nil
 }
 
 func (i *instance) Call(ctx context.Context, export string, args ...uint32) (uint32, error) {
+	if err := context.Cause(ctx); err != nil {
+		return 0, err
+	}
 	f := i.functions[export]
 	if f == nil {
 		f = i.guest.GetFunc(i.store, export)
@@ -94,9 +138,13 @@ func (i *instance) Call(ctx context.Context, export string, args ...uint32) (uin
 	for n, arg := range args {
 		params[n] = int32(arg)
 	}
-	defer i.interrupt.watch(ctx)()
+	i.ctx = ctx
+	i.clock.enter()
+	defer i.clock.leave()
 	result, err := f.Call(i.store, params...)
-	if err != nil {
+	if i.ended != nil {
+		return 0, i.ended
+	} else if err != nil {
 		return 0, brief(err)
 	}
 	value, _ := result.(int32)
@@ -111,4 +159,10 @@ func brief(err error) error {
 
 func (i *instance) Memory() engine.Memory { return i.memory.UnsafeData(i.store) }
 
-func (i *instance) Close() { i.store.Close() }
+func (i *instance) Close() {
+	i.store.Close()
+	if i.handle != 0 {
+		i.handle.Delete()
+		i.handle = 0
+	}
+}

@@ -14,7 +14,7 @@ type mappedMemory struct {
 }
 
 func reserve(size int64) (*mappedMemory, error) {
-	mapping, err := unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	mapping, err := unix.Mmap(-1, 0, int(min(max(size, 1), 4<<30)), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 	if err != nil {
 		return nil, fmt.Errorf("reserving %d bytes for a connector: %w", size, err)
 	}
@@ -30,8 +30,7 @@ func (m *mappedMemory) Reallocate(size uint64) []byte {
 	return m.mapping[:size:size]
 }
 
-// Free does nothing: wazero calls it when a call is interrupted, while the host may still hold a
-// slice of the memory.
+// Free leaves the work to release, since wazero does not call it when instantiation fails.
 func (m *mappedMemory) Free() {}
 
 func (m *mappedMemory) release() { _ = unix.Munmap(m.mapping) }

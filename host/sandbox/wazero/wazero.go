@@ -3,129 +3,84 @@ package wazero
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
+	"github.com/sinkhost/sinkhost/host/sandbox/rewrite"
 )
 
-type hostKey struct{}
-
 type wazeroEngine struct {
-	runtime  wazero.Runtime
-	cache    wazero.CompilationCache
+	imports  []engine.Import
 	cacheDir string
-	// uncached compiles when the cache fails, which wazero reports like an invalid module.
-	uncached engine.Engine
 }
 
 // New returns the engine. Compiled code is kept in cacheDir unless that is empty.
 func New(imports []engine.Import, cacheDir string) (engine.Engine, error) {
-	ctx := context.Background()
-	e := &wazeroEngine{cacheDir: cacheDir}
-	config := wazero.NewRuntimeConfig().WithCloseOnContextDone(true).WithDebugInfoEnabled(false)
-	if cacheDir != "" {
-		var err error
-		if e.cache, err = wazero.NewCompilationCacheWithDir(cacheDir); err != nil {
-			return nil, err
-		}
-		config = config.WithCompilationCache(e.cache)
-		if e.uncached, err = New(imports, ""); err != nil {
-			return nil, err
-		}
-	}
-	e.runtime = wazero.NewRuntimeWithConfig(ctx, config)
-	builders := map[string]wazero.HostModuleBuilder{}
-	for index, imp := range imports {
-		if builders[imp.Module] == nil {
-			builders[imp.Module] = e.runtime.NewHostModuleBuilder(imp.Module)
-		}
-		builders[imp.Module].NewFunctionBuilder().
-			WithGoModuleFunction(hostFunction(index, imp.Signature), valueTypes(imp.Params), valueTypes(imp.Results)).
-			Export(imp.Name)
-	}
-	for _, builder := range builders {
-		if _, err := builder.Instantiate(ctx); err != nil {
-			e.Close()
-			return nil, err
-		}
-	}
-	return e, nil
+	return &wazeroEngine{imports, cacheDir}, nil
 }
 
-func hostFunction(index int, signature engine.Signature) api.GoModuleFunc {
-	return func(ctx context.Context, guest api.Module, stack []uint64) {
-		args := stack[:len(signature.Params)]
-		for i := range args {
-			if signature.Params[i] == 'i' {
-				args[i] = uint64(uint32(args[i])) // the upper half of an i32's slot is undefined
-			}
-		}
-		result, err := ctx.Value(hostKey{}).(engine.Host).Import(index, memoryOf(guest), args)
-		if err != nil {
-			panic(err) // wazero's way to end a call
-		}
-		if signature.Results != "" {
-			stack[0] = result
-		}
-	}
+// module has a wazero runtime to itself. A shared one would remember the function types of every
+// module that it ever saw.
+type module struct {
+	*rewrite.Outline
+	runtime  wazero.Runtime
+	cache    wazero.CompilationCache
+	compiled wazero.CompiledModule
 }
 
-func memoryOf(guest api.Module) engine.Memory {
-	memory := guest.Memory()
-	all, _ := memory.Read(0, memory.Size())
-	return all
-}
-
-func valueTypes(letters string) []api.ValueType {
-	types := make([]api.ValueType, len(letters))
-	for i, letter := range letters {
-		if types[i] = api.ValueTypeI32; letter == 'I' {
-			types[i] = api.ValueTypeI64
-		}
-	}
-	return types
-}
-
-func signatureOf(f api.FunctionDefinition) engine.Signature {
-	letters := func(types []api.ValueType) (s string) {
-		for _, t := range types {
-			switch t {
-			case api.ValueTypeI32:
-				s += "i"
-			case api.ValueTypeI64:
-				s += "I"
-			default:
-				s += "?"
-			}
-		}
-		return s
-	}
-	return engine.Signature{Params: letters(f.ParamTypes()), Results: letters(f.ResultTypes())}
-}
-
-func (e *wazeroEngine) Compile(wasm []byte, digest string) (engine.Module, error) {
-	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
-	compiled, err := e.runtime.CompileModule(ctx, wasm)
-	switch {
-	case err == nil:
-		return &module{runtime: e.runtime, compiled: compiled}, nil
-	case e.uncached == nil:
+func (e *wazeroEngine) Compile(wasm []byte, _ string) (engine.Module, error) {
+	outline, err := rewrite.Inspect(wasm)
+	if err != nil {
 		return nil, err
 	}
-	m, err := e.uncached.Compile(wasm, digest)
-	if err == nil {
-		e.emptyCache()
+	// wazero wants the module even for cached code, which it finds by the hash of these bytes.
+	rewritten, err := rewrite.Rewrite(wasm, rewrite.Countdown)
+	if err != nil {
+		return nil, err
 	}
-	return m, err
+	m := &module{Outline: outline}
+	if err = m.compile(rewritten, e.imports, e.cacheDir); err != nil && e.cacheDir != "" {
+		// wazero reports a failure of the cache like one of the module.
+		if err = m.compile(rewritten, e.imports, ""); err == nil {
+			e.emptyCache()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// compile uses only the calling goroutine. That leaves the other cores alone, and a panic of the
+// compiler in a goroutine of wazero's would end the process.
+func (m *module) compile(wasm []byte, imports []engine.Import, cacheDir string) (err error) {
+	ctx, config := context.Background(), wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
+	if cacheDir != "" {
+		cache, err := wazero.NewCompilationCacheWithDir(cacheDir)
+		if err != nil {
+			return err
+		}
+		m.cache, config = cache, config.WithCompilationCache(cache)
+	}
+	m.runtime = wazero.NewRuntimeWithConfig(ctx, config)
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("wazero failed to compile it: %v", p)
+		}
+		if err != nil {
+			m.Close()
+		}
+	}()
+	if m.compiled, err = m.runtime.CompileModule(ctx, wasm); err != nil {
+		return err
+	}
+	return define(ctx, m.runtime, imports)
 }
 
 // emptyCache removes every file, since wazero does not say which one is damaged.
@@ -138,95 +93,15 @@ func (e *wazeroEngine) emptyCache() {
 	}
 }
 
-func (e *wazeroEngine) Close() {
-	_ = e.runtime.Close(context.Background())
-	if e.cache != nil {
-		_ = e.cache.Close(context.Background())
-		e.uncached.Close()
+func (e *wazeroEngine) Close() {}
+
+// Close drops every reference to the code, which wazero unmaps when it is garbage collected.
+func (m *module) Close() {
+	if m.runtime != nil {
+		_ = m.runtime.Close(context.Background())
 	}
-}
-
-type module struct {
-	runtime  wazero.Runtime
-	compiled wazero.CompiledModule
-}
-
-func (m *module) Imports() (imports []engine.Import) {
-	for _, f := range m.compiled.ImportedFunctions() {
-		from, name, _ := f.Import()
-		imports = append(imports, engine.Import{Module: from, Name: name, Signature: signatureOf(f)})
+	if m.cache != nil {
+		_ = m.cache.Close(context.Background())
 	}
-	for _, memory := range m.compiled.ImportedMemories() {
-		from, name, _ := memory.Import()
-		imports = append(imports, engine.Import{Module: from, Name: name, Signature: engine.Signature{Params: "?"}})
-	}
-	return imports
-}
-
-func (m *module) Exports() map[string]engine.Signature {
-	exports := map[string]engine.Signature{}
-	for name, f := range m.compiled.ExportedFunctions() {
-		exports[name] = signatureOf(f)
-	}
-	return exports
-}
-
-func (m *module) MemorySize() (int64, bool) {
-	memory, ok := m.compiled.ExportedMemories()["memory"]
-	if !ok {
-		return 0, false
-	}
-	return int64(memory.Min()) << 16, true
-}
-
-func (m *module) Instantiate(ctx context.Context, host engine.Host, maxMemory int64) (engine.Instance, error) {
-	memory, err := reserve(maxMemory)
-	if err != nil {
-		return nil, err
-	}
-	ctx = experimental.WithMemoryAllocator(context.WithValue(ctx, hostKey{}, host), memory)
-	guest, err := m.runtime.InstantiateModule(ctx, m.compiled, wazero.NewModuleConfig().WithName("").WithStartFunctions())
-	if err != nil {
-		memory.release()
-		return nil, brief(err)
-	}
-	return &instance{guest: guest, host: host, memory: memory, functions: map[string]api.Function{}}, nil
-}
-
-func (m *module) Close() { _ = m.compiled.Close(context.Background()) }
-
-type instance struct {
-	guest     api.Module
-	host      engine.Host
-	memory    *mappedMemory
-	functions map[string]api.Function
-}
-
-func (i *instance) Call(ctx context.Context, export string, args ...uint32) (uint32, error) {
-	f := i.functions[export]
-	if f == nil {
-		f = i.guest.ExportedFunction(export)
-		i.functions[export] = f
-	}
-	stack := make([]uint64, max(len(args), 1))
-	for n, arg := range args {
-		stack[n] = uint64(arg)
-	}
-	if err := f.CallWithStack(context.WithValue(ctx, hostKey{}, i.host), stack); err != nil {
-		return 0, brief(err)
-	}
-	return uint32(stack[0]), nil
-}
-
-// brief drops the stack trace that wazero appends to a trap.
-func brief(err error) error {
-	first, _, _ := strings.Cut(err.Error(), "\n")
-	return errors.New(strings.TrimPrefix(first, "wasm error: "))
-}
-
-func (i *instance) Memory() engine.Memory { return memoryOf(i.guest) }
-
-func (i *instance) Close() {
-	_ = i.guest.Close(context.Background())
-	i.memory.release()
+	m.runtime, m.cache, m.compiled = nil, nil, nil
 }
