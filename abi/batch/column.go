@@ -101,6 +101,13 @@ func (c *Column) Bytes(i int) []byte {
 	return c.data[c.offsets[i]:end:end]
 }
 
+// Span returns the bytes of the slots from..to of a column that Bytes reads, one after another. Do not
+// change the result.
+func (c *Column) Span(from, to int) []byte {
+	end := c.offsets[to]
+	return c.data[c.offsets[from]:end:end]
+}
+
 // Text reads a Varchar, a JSONB as JSON text, or a Decimal such as "-1.50", "NaN" or "Infinity".
 // The string borrows the batch's memory: use strings.Clone to keep it.
 func (c *Column) Text(i int) string {

@@ -15,8 +15,6 @@ const (
 	// statementSize is the bytes of values after which a statement is sent. The server then works on
 	// it while the next is encoded.
 	statementSize = 256 << 10
-	// copySize is the same for COPY.
-	copySize = 60 << 10
 	// arrayHeader is the size of a one-dimensional array without its elements.
 	arrayHeader = 20
 )
@@ -121,36 +119,4 @@ func (c *Changes) sendFor(tx *session.Tx, s statement, list []change, onRow func
 		tx.Grew(a.rows)
 	}
 	return nil
-}
-
-// copy inserts list by COPY. It rejects rows as it meets them, which spares the fastest path a pass
-// over the values.
-func (c *Changes) copy(tx *session.Tx, list []change) error {
-	columns := c.plan.columns
-	buffer := make([]byte, 0, min(copySize+4096, 256*len(list)))
-	return tx.Copy(c.plan.sql.copyInto, func() ([]byte, error) {
-		buffer = buffer[:0]
-		for ; len(list) > 0 && len(buffer) < copySize; list = list[1:] {
-			row, start := int(list[0].row), len(buffer)
-			if c.rejected.Has(row) {
-				continue
-			}
-			buffer = be.AppendUint16(buffer, uint16(len(columns)))
-			for _, col := range columns {
-				var err error
-				values := c.rows.Column(col.at)
-				if buffer, err = col.codec.AppendField(buffer, values, row); err == nil && values.IsUnchanged(row) {
-					err = errUnchangedInsert
-				}
-				if err != nil {
-					if err := c.reject(tx, row, col.Name, err); err != nil {
-						return nil, err
-					}
-					buffer = buffer[:start]
-					break
-				}
-			}
-		}
-		return buffer, nil
-	})
 }

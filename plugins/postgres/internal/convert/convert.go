@@ -46,7 +46,8 @@ type Codec struct {
 	Checked bool
 
 	// text appends the value as the column's type reads it inside an array or a composite.
-	text Encoder
+	text  Encoder
+	shape shape
 }
 
 // New returns the codec from a type of the stream to one of Postgres.

@@ -123,10 +123,12 @@ func integerCodec(kind batch.Kind, name string, size int) *Codec {
 	}
 	switch {
 	case kind == batch.Int32 && size == 4:
+		codec.shape = fourBytes
 		codec.Append = func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 			return be.AppendUint32(dst, uint32(c.Int32(i))), nil
 		}
 	case kind == batch.Int64 && size == 8:
+		codec.shape = eightBytes
 		codec.Append = func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 			return be.AppendUint64(dst, uint64(c.Int64(i))), nil
 		}
@@ -166,9 +168,12 @@ func floatReader(kind batch.Kind, bits int) func(*batch.Column, int) (float64, b
 }
 
 func floatCodec(kind batch.Kind, name string, bits int) *Codec {
-	read := floatReader(kind, bits)
+	read, shape := floatReader(kind, bits), general
+	if kind == batch.Float64 && bits == 64 {
+		shape = eightBytes
+	}
 	return &Codec{
-		Wire: WireOf(name), Direct: true, Total: kind == batch.Float32 || kind == batch.Float64 && bits == 64,
+		Wire: WireOf(name), Direct: true, shape: shape, Total: kind == batch.Float32 || kind == batch.Float64 && bits == 64,
 		Append: func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 			f, ok := read(c, i)
 			switch {

@@ -89,9 +89,13 @@ func stringCodec(kind batch.Kind, to *catalog.Type, zeros ZeroBytes) *Codec {
 	if text == nil {
 		return nil
 	}
-	name := to.Builtin()
+	name, shape := to.Builtin(), general
+	if kind == batch.Varchar {
+		shape = plainText
+	}
 	if check := lengthCheck(name, to.Modifier-4); check != nil {
 		unchecked := text
+		shape = general
 		text = func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 			out, err := unchecked(dst, c, i)
 			if err == nil {
@@ -101,7 +105,7 @@ func stringCodec(kind batch.Kind, to *catalog.Type, zeros ZeroBytes) *Codec {
 		}
 	}
 	return &Codec{
-		Wire: WireOf("text"), Append: text, text: text, Direct: name != "char",
+		Wire: WireOf("text"), Append: text, text: text, shape: shape, Direct: name != "char",
 		Exact: name == "text" || name == "varchar" || to.Enum, Checked: name == "",
 	}
 }
@@ -159,7 +163,7 @@ func jsonCodec(kind batch.Kind, name string, zeros ZeroBytes) *Codec {
 
 func boolCodec() *Codec {
 	return &Codec{
-		Wire: WireOf("bool"), Direct: true, Exact: true, Total: true, text: sourceText(batch.Boolean, ""),
+		Wire: WireOf("bool"), shape: oneByte, Direct: true, Exact: true, Total: true, text: sourceText(batch.Boolean, ""),
 		Append: func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 			if c.Bool(i) {
 				return append(dst, 1), nil
@@ -171,7 +175,7 @@ func boolCodec() *Codec {
 
 func byteaCodec() *Codec {
 	return &Codec{
-		Wire: WireOf("bytea"), Direct: true, Exact: true, Total: true,
+		Wire: WireOf("bytea"), shape: verbatim, Direct: true, Exact: true, Total: true,
 		Append: func(dst []byte, c *batch.Column, i int) ([]byte, error) { return append(dst, c.Bytes(i)...), nil },
 		text: func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 			return hex.AppendEncode(append(dst, `\x`...), c.Bytes(i)), nil

@@ -18,6 +18,7 @@ const (
 	endOfInstants = 106751983
 	secondsPerDay = 86400
 	secondsTo2000 = daysTo2000 * secondsPerDay
+	firstMicros   = (firstDay*secondsPerDay + secondsTo2000) * 1e6
 )
 
 func timeCodec(kind batch.Kind, to *catalog.Type) *Codec {
@@ -71,7 +72,7 @@ func instantCodec(kind batch.Kind, name string) *Codec {
 		var nanos uint32
 		switch kind {
 		case batch.Timestamptz:
-			if micros := c.Int64(i); micros >= (firstDay*secondsPerDay+secondsTo2000)*1e6 {
+			if micros := c.Int64(i); micros >= firstMicros {
 				return be.AppendUint64(dst, uint64(micros-secondsTo2000*1e6)), nil
 			}
 			return dst, outOfRange(c, i, name)
@@ -85,7 +86,11 @@ func instantCodec(kind batch.Kind, name string) *Codec {
 		}
 		return be.AppendUint64(dst, uint64((seconds-secondsTo2000)*1e6+int64(nanos/1000))), nil
 	}
-	return &Codec{Wire: WireOf(name), Append: binary, text: calendarText(binary, "-01-02 15:04:05.000000+00")}
+	codec := &Codec{Wire: WireOf(name), Append: binary, text: calendarText(binary, "-01-02 15:04:05.000000+00")}
+	if kind == batch.Timestamptz {
+		codec.shape = instant
+	}
+	return codec
 }
 
 // calendarText refuses what binary does.
