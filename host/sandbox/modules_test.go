@@ -245,7 +245,7 @@ func TestRefusedModules(t *testing.T) {
 		"65536 pages":                 func(m *tiny) { m.memories = []string{"\x00" + unsigned(1<<16)} },
 		"5 tables":                    func(m *tiny) { m.tables = many(5, table) },
 		"1048577 elements in a table": func(m *tiny) { m.tables = []string{"\x70\x00" + unsigned(1<<20+1)} },
-		"elements in its segments":    func(m *tiny) { m.elements = many(2, "\x01\x00"+sized(strings.Repeat("\x00", 1<<19+1))) },
+		"elements in its segments":    func(m *tiny) { m.elements = many(2, "\x01\x00"+sized(strings.Repeat("\x00", 40_000))) },
 		"100001 element segments":     func(m *tiny) { m.elements = many(100_001, "\x01\x00\x00") },
 		"100001 data segments":        func(m *tiny) { m.otherData = many(100_001, "\x01\x00") },
 		"does not fit its table":      func(m *tiny) { m.tables, m.elements = []string{table}, []string{"\x00\x41\x01\x0b\x01\x00"} },

@@ -11,6 +11,7 @@ const (
 	maxFunctions    = 500_000
 	maxGlobals      = 2_000
 	maxSegments     = 100_000 // of each kind; Go's linker uses that many for data
+	spareElements   = 1 << 16 // in all segments, beyond one for each function
 	maxFunctionSize = 2 << 20 // rewriting can double it, and wasmtime takes 7.6 MB
 	maxLocals       = 50_000  // with the parameters
 	maxOperands     = 10_000
@@ -19,7 +20,7 @@ const (
 
 	// MaxTables is how many tables a module may have.
 	MaxTables = 4
-	// MaxElements caps each table, and all element segments together.
+	// MaxElements caps each table.
 	MaxElements = 1 << 20
 	// maxPages is one short of 4 GiB, a size that wazero takes for 0.
 	maxPages = 1<<16 - 1

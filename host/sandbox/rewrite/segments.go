@@ -68,7 +68,8 @@ const (
 )
 
 func (w *rewriter) rewriteElements() (v vector) {
-	total := 0
+	// wazero allocates for each of these in every instance, so they must keep in proportion to the code.
+	total, limit := 0, spareElements+len(w.functions)
 	w.each(elementSection, "element segments", maxSegments, func(r *reader) {
 		flags := r.index("kind of element segment", 8)
 		out := append(v.entries, byte(flags)) //nolint:gocritic // stored back below
@@ -97,7 +98,7 @@ func (w *rewriter) rewriteElements() (v vector) {
 		}
 		n := r.unsigned()
 		total += n
-		within(total, "elements in its segments", MaxElements)
+		within(total, "elements in its segments", limit)
 		if target != nil && (target.holds != holds || offset.number+n > target.initial) {
 			refuse("element segment %d does not fit its table", v.count)
 		}
