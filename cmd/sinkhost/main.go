@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sinkhost/sinkhost/host/sandbox"
 )
 
 // version is set by the Makefile.
@@ -19,6 +21,7 @@ var version = "dev"
 type failure struct{ error }
 
 func main() {
+	sandbox.ActIfRehearsing()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	root := &cobra.Command{

@@ -28,7 +28,7 @@ func TestAsWebAssembly(t *testing.T) {
 	defer runtime.Close()
 	plugin, wasm, err := registry.Read(file)
 	check(err)
-	module, err := runtime.Compile(wasm, plugin.Digest, plugin.Manifest.Guarantee)
+	module, err := runtime.Compile(wasm, plugin.Manifest.Guarantee)
 	check(err)
 	defer module.Close()
 

@@ -179,7 +179,13 @@ func (r *Registry) build(a *attempt, p *Plugin, wasm []byte) (err error) {
 			storing.Go(func() { storeErr = r.store(r.life, p, wasm) })
 		}
 	}
-	module, err := r.Runtime.Compile(wasm, p.Digest, p.Manifest.Guarantee)
+	if p.Scope != "" {
+		if err := r.rehearse(p, wasm); err != nil {
+			storing.Wait()
+			return err
+		}
+	}
+	module, err := r.Runtime.Compile(wasm, p.Manifest.Guarantee)
 	switch storing.Wait(); {
 	case err != nil:
 		return abi.Errorf(abi.InvalidConfig, "%s %w: %w", p, ErrUnfit, err)
@@ -208,6 +214,18 @@ func (r *Registry) charge(a *attempt, p *Plugin) (done func(), err error) {
 		a.memory.Release()
 	}
 	return done, err
+}
+
+// rehearse keeps a tenant's module from taking the host down while it is compiled.
+func (r *Registry) rehearse(p *Plugin, wasm []byte) error {
+	budget := sandbox.Budget{Memory: 1 << 30, CPU: time.Duration(30+10*(p.Size>>20)) * time.Second}
+	if account := r.Account(p.Scope); account != nil {
+		budget.Memory = max(budget.Memory, account.Limit(quota.Memory))
+	}
+	if err := r.Runtime.Rehearse(r.life, wasm, budget); err != nil {
+		return fmt.Errorf("%s: %w", p, err)
+	}
+	return nil
 }
 
 // bytesOf reads a module from where it is nearest.

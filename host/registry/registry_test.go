@@ -19,7 +19,10 @@ import (
 	"github.com/sinkhost/sinkhost/test/pgserver"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgserver.Main(m)) }
+func TestMain(m *testing.M) {
+	sandbox.ActIfRehearsing()
+	os.Exit(pgserver.Main(m))
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

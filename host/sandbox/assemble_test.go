@@ -146,7 +146,7 @@ func (r *rig) compile(wasm []byte, cache string) (*sandbox.Module, error) {
 	runtime, err := sandbox.NewRuntime(r.engine, cache)
 	check(r.t, err)
 	r.t.Cleanup(runtime.Close)
-	module, err := runtime.Compile(wasm, sandbox.Digest(wasm), abi.AtLeastOnce)
+	module, err := runtime.Compile(wasm, abi.AtLeastOnce)
 	if err == nil {
 		r.t.Cleanup(module.Close)
 	}

@@ -39,7 +39,7 @@ func probeModule(t *testing.T, engine string) *sandbox.Module {
 		if err != nil {
 			return nil, err
 		}
-		return runtime.Compile(wasm, sandbox.Digest(wasm), abi.ExactlyOnce)
+		return runtime.Compile(wasm, abi.ExactlyOnce)
 	}))
 	module, err := compile.(func() (*sandbox.Module, error))()
 	check(t, err)

@@ -19,7 +19,7 @@ import (
 )
 
 func TestMisshapenModules(t *testing.T) {
-	const invalid = "not valid WebAssembly"
+	const invalid = "not WebAssembly that sinkhost runs"
 	replying := func(text string, status int) func(*tiny) {
 		return func(m *tiny) {
 			m.need("sinkhost", "reply", "ii", "")
@@ -83,7 +83,7 @@ func TestMisshapenModules(t *testing.T) {
 		runtime, err := sandbox.NewRuntime(r.engine, "")
 		check(t, err)
 		defer runtime.Close()
-		_, err = runtime.Compile(wasm, sandbox.Digest(wasm), abi.ExactlyOnce)
+		_, err = runtime.Compile(wasm, abi.ExactlyOnce)
 		wantError(t, err, abi.Fatal, "does not export sink_commit")
 	})
 }

@@ -9,12 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
 	"github.com/sinkhost/sinkhost/host/sandbox/wasmtime"
 	"github.com/sinkhost/sinkhost/host/sandbox/wazero"
+	"github.com/sinkhost/sinkhost/internal/manifest"
 )
 
 // Engines returns the engines that this build has, the default first.
@@ -27,8 +27,8 @@ func Engines() []string {
 
 // Runtime compiles modules on one engine.
 type Runtime struct {
-	engine   engine.Engine
-	cacheDir string
+	engine         engine.Engine
+	name, cacheDir string
 }
 
 // NewRuntime starts the named engine. Compiled code is kept in cacheDir, which PrepareCache has
@@ -47,7 +47,7 @@ func NewRuntime(name, cacheDir string) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Runtime{engine: e, cacheDir: cacheDir}, nil
+	return &Runtime{engine: e, name: name, cacheDir: cacheDir}, nil
 }
 
 // Close frees the engine, once every module is closed.
@@ -66,15 +66,14 @@ type Module struct {
 	memorySize int64
 }
 
-// Compile compiles a module, or takes it from the cache. The digest is Digest(wasm).
-func (r *Runtime) Compile(wasm []byte, digest string, guarantee abi.Guarantee) (*Module, error) {
-	began := time.Now()
-	compiled, err := r.engine.Compile(wasm, digest)
-	if r.cacheDir != "" && time.Since(began) > 100*time.Millisecond { // it was not merely read from there
+// Compile compiles a module, or takes it from the cache.
+func (r *Runtime) Compile(wasm []byte, guarantee abi.Guarantee) (*Module, error) {
+	compiled, err := r.engine.Compile(wasm, manifest.CodeDigest(wasm))
+	if r.cacheDir != "" {
 		pruneCache(r.cacheDir, cacheLimit)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the module is not valid WebAssembly: %w", err)
+		return nil, fmt.Errorf("the module is not WebAssembly that sinkhost runs: %w", err)
 	}
 	m := &Module{compiled: compiled, exports: compiled.Exports()}
 	if err := m.check(guarantee); err != nil {

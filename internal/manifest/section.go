@@ -2,7 +2,9 @@ package manifest
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -70,6 +72,21 @@ func Extract(module []byte) (*abi.Manifest, error) {
 		return nil, fmt.Errorf("the module's manifest: %w", err)
 	}
 	return m, nil
+}
+
+// CodeDigest returns the SHA-256, in hex, of a module without its manifest. Versions that differ only
+// there can share their compiled code.
+func CodeDigest(module []byte) string {
+	sum := sha256.New()
+	err := eachSection(module, func(whole, manifest []byte) {
+		if manifest == nil {
+			sum.Write(whole)
+		}
+	})
+	if err != nil { // it must not pass for the module that it starts with
+		sum.Write(module)
+	}
+	return hex.EncodeToString(sum.Sum(nil))
 }
 
 func sectionName() []byte {

@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	only     = flag.String("only", "", "run only the parts that match this `pattern`: discard, fs, append, tls, upsert, idle, start, scale, huge")
+	only     = flag.String("only", "", "run only the parts that match this `pattern`: discard, fs, append, tls, upsert, idle, start, scale, huge, swap, neighbour, churn")
 	runs     = flag.Int("runs", 7, "timed runs of each arm, after one to warm up")
 	engines  = flag.String("engines", strings.Join(sandbox.Engines(), ","), "the engines; the first is held to the targets")
 	chunking = flag.String("chunks", "256,1024", "the numbers of rows in a chunk")
@@ -86,6 +86,7 @@ func run() (err error) {
 		{"discard", b.discard}, {"fs", b.files},
 		{"append", func() { b.appends("disable") }}, {"tls", func() { b.appends("require") }}, {"upsert", b.upserts},
 		{"idle", b.idle}, {"start", b.startUp}, {"scale", b.scale}, {"huge", b.hugeEpoch},
+		{"swap", b.swaps}, {"neighbour", b.neighbour}, {"churn", b.churn},
 	} {
 		if pattern.MatchString(part.name) {
 			part.run()
@@ -118,7 +119,11 @@ func (b *bench) postgres() *pgserver.Server {
 
 // host starts sinkhost with the connectors in the given folders of the checkout.
 func (b *bench) host(engine string, connectors ...string) *hostproc.Process {
-	args := []string{"--engine", engine, "--data", b.scratch(), "--allow-dir", b.dir, "--cache", built.Cache()}
+	return b.hostWith(nil, engine, connectors...)
+}
+
+func (b *bench) hostWith(args []string, engine string, connectors ...string) *hostproc.Process {
+	args = append(args, "--engine", engine, "--data", b.scratch(), "--allow-dir", b.dir, "--cache", built.Cache())
 	if b.server != nil {
 		args = append(args, "--allow-net", b.server.Address())
 	}

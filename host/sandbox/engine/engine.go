@@ -31,7 +31,7 @@ type Host interface {
 
 // Engine compiles modules against a fixed list of imports.
 type Engine interface {
-	// Compile may keep its result under digest, the SHA-256 of wasm in hex. Each result is closed
+	// Compile may keep its result under digest, which only modules with the same code share. Each result is closed
 	// on its own, even if another was made from the same bytes.
 	Compile(wasm []byte, digest string) (Module, error)
 	Close()
