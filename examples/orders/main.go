@@ -10,8 +10,11 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
 	"strings"
 	"time"
+
+	"google.golang.org/grpc"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
@@ -56,7 +59,11 @@ func main() {
 }
 
 func stream(ctx context.Context, address string, sink client.Sink) error {
-	host, err := client.Dial(address)
+	var options []grpc.DialOption
+	if token := os.Getenv("SINKHOST_TOKEN"); token != "" { // for a host that has tenants
+		options = append(options, client.WithToken(token))
+	}
+	host, err := client.Dial(address, options...)
 	if err != nil {
 		return err
 	}

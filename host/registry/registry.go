@@ -65,6 +65,8 @@ type Registry struct {
 // view is what streams look at. It never changes.
 type view struct {
 	number uint64
+	// superseded closes when the next is in place.
+	superseded chan struct{}
 	// versions and active have the latest first.
 	versions, active []*Plugin
 	refused          []Refusal
@@ -83,7 +85,7 @@ type Refusal struct {
 func Open(ctx context.Context, config Config) (*Registry, error) {
 	r := &Registry{Config: config, files: map[string]*file{}, refusals: map[string]error{}, unfit: map[key]error{}, codes: map[key]*code{}}
 	r.life, r.end = context.WithCancel(context.Background())
-	r.view.Store(&view{})
+	r.view.Store(&view{superseded: make(chan struct{})})
 	if err := r.loadFolders(ctx); err != nil {
 		r.Close(ctx)
 		return nil, err
@@ -93,6 +95,9 @@ func Open(ctx context.Context, config Config) (*Registry, error) {
 
 // Revision changes whenever a stream may have to change its version.
 func (r *Registry) Revision() uint64 { return r.view.Load().number }
+
+// Changed returns a channel that closes at the next Revision.
+func (r *Registry) Changed() <-chan struct{} { return r.view.Load().superseded }
 
 // Refresh reads the catalog.
 func (r *Registry) Refresh(ctx context.Context) error { return r.refresh(ctx, nil) }
@@ -131,7 +136,7 @@ func (r *Registry) refresh(ctx context.Context, also func()) error {
 // publish makes a new view. A version whose predecessor is running is compiled before it takes over.
 func (r *Registry) publish() {
 	last := r.view.Load()
-	next := &view{number: last.number + 1, versions: r.versions(r.catalog), refused: r.refused()}
+	next := &view{number: last.number + 1, superseded: make(chan struct{}), versions: r.versions(r.catalog), refused: r.refused()}
 	for _, p := range r.candidates(next.versions) {
 		if i := slices.IndexFunc(last.active, func(was *Plugin) bool { return was.line() == p.line() }); i >= 0 {
 			if was := last.active[i]; r.compiled(was) && !r.compiled(p) {
@@ -144,6 +149,7 @@ func (r *Registry) publish() {
 		next.active = append(next.active, p)
 	}
 	r.view.Store(next)
+	close(last.superseded)
 }
 
 // versions adds to the catalog those of this host's files that it lacks.

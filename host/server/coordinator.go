@@ -40,6 +40,13 @@ func (*coordinatorStream) busy() <-chan struct{} { return nil }
 
 func (*coordinatorStream) collect(context.Context) error { return nil }
 
+func (c *coordinatorStream) follower() follower {
+	if c.coordinator == nil {
+		return nil
+	}
+	return c.coordinator
+}
+
 func (c *coordinatorStream) handle(ctx context.Context, request *pb.SinkCoordinatorStreamRequest) error {
 	handled, err := c.pay(ctx, proto.Size(request))
 	if err != nil {

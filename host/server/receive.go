@@ -16,6 +16,14 @@ type conversation[T any] interface {
 	busy() <-chan struct{}
 	// collect waits for that work and acts on its result.
 	collect(ctx context.Context) error
+	// follower returns the writer or the coordinator, or nil before the start.
+	follower() follower
+}
+
+// follower gets ready for a new version of its connector between requests.
+type follower interface {
+	Changed() <-chan struct{}
+	Prepare(ctx context.Context)
 }
 
 type received[T any] struct {
@@ -51,10 +59,16 @@ func serve[T any](ctx context.Context, c conversation[T]) (err error) {
 			return ctx.Err()
 		default:
 		}
+		var changed <-chan struct{}
+		if f := c.follower(); f != nil {
+			changed = f.Changed()
+		}
 		select {
 		case <-c.stop():
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-changed:
+			c.follower().Prepare(ctx)
 		case <-c.busy():
 			err = c.collect(ctx)
 		case r := <-requests:

@@ -63,6 +63,13 @@ func (w *writerStream) collect(ctx context.Context) error {
 	return w.inContext(w.writer.Collect(ctx))
 }
 
+func (w *writerStream) follower() follower {
+	if w.writer == nil {
+		return nil
+	}
+	return w.writer
+}
+
 // inContext names the epoch in an error of the writer.
 func (w *writerStream) inContext(err error) error {
 	if err != nil {

@@ -22,7 +22,8 @@ const (
 // pinned or that version has failed it.
 type Follower struct {
 	// seen is the registry's revision for which the decision stands, or 0.
-	seen uint64
+	seen    uint64
+	changed <-chan struct{}
 	// active is the active version as of then. Rejected says that it has failed the sink.
 	active   *registry.Plugin
 	rejected bool
@@ -47,7 +48,7 @@ func (f *Follower) Open(ctx context.Context, s *Sink, open func(*Sink) error) (*
 	if last := s.earlier(ctx, choice.Module); last != nil && !s.Pinned() {
 		f.prove(s, last)
 	}
-	f.accepted = choice.Module
+	f.accepted, f.changed = choice.Module, s.Host.Registry.Changed()
 	s = f.decide(ctx, s, true)
 	if err = open(s); errors.Is(err, registry.ErrUnfit) { // and so is no longer the active one
 		if next := f.decide(ctx, s, true); next != s {
@@ -108,6 +109,17 @@ func (f *Follower) Next(ctx context.Context, running *Sink) *Sink {
 		return running
 	}
 	return f.decide(ctx, running, false)
+}
+
+// Changed returns a channel that closes when it is time to call Heard.
+func (f *Follower) Changed() <-chan struct{} { return f.changed }
+
+// Heard reports whether the sink's connector has a new active version. The stream can then open that
+// while it has time, and not while its client waits.
+func (f *Follower) Heard(running *Sink) bool {
+	f.changed = running.Host.Registry.Changed()
+	active, err := running.Host.Find(running.Tenant, running.definition.Properties)
+	return err == nil && !running.Pinned() && active.Name == running.Plugin.Name && !f.isActive(active)
 }
 
 // Later makes Next decide again, since its last answer could not be followed.

@@ -18,6 +18,18 @@ func (c *Coordinator) follow(ctx context.Context) {
 	}
 }
 
+// Changed returns a channel that closes when it is time to call Prepare.
+func (c *Coordinator) Changed() <-chan struct{} { return c.versions.Changed() }
+
+// Prepare opens a new version between two commits, so that the next need not wait for it.
+func (c *Coordinator) Prepare(ctx context.Context) {
+	if connected := c.instance != nil; c.versions.Heard(c.wanted) {
+		if c.follow(ctx); connected {
+			_ = c.connect(ctx) // that commit tries again, and deals with a failure
+		}
+	}
+}
+
 func (c *Coordinator) run(s *sink.Sink) {
 	if s.Plugin.Digest != c.sink.Plugin.Digest {
 		c.disconnect()

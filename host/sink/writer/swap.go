@@ -7,13 +7,70 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/journal"
+	"github.com/sinkhost/sinkhost/host/sink"
 )
+
+// understudy is the next version, opening in the background while a span is still open.
+type understudy struct {
+	digest string
+	cancel context.CancelFunc
+	opened chan struct{}
+	course *course
+	err    error
+}
+
+// Changed returns a channel that closes when it is time to call Prepare.
+func (w *Writer) Changed() <-chan struct{} { return w.versions.Changed() }
+
+// Prepare gets a new version ready, so that the checkpoint need not wait for it.
+func (w *Writer) Prepare(ctx context.Context) {
+	if !w.versions.Heard(w.sink) {
+		return
+	}
+	if w.dismiss(ctx); !w.inSpan {
+		w.follow(ctx)
+		return
+	}
+	if next := w.versions.Next(ctx, w.sink); next != w.sink {
+		w.versions.Later()
+		ctx, cancel := context.WithCancel(ctx)
+		u := &understudy{digest: next.Plugin.Digest, cancel: cancel, opened: make(chan struct{})}
+		w.understudy = u
+		go func() {
+			defer close(u.opened)
+			u.course, u.err = openCourse(ctx, next)
+		}()
+	}
+}
+
+func (w *Writer) dismiss(ctx context.Context) {
+	if u := w.understudy; u != nil {
+		u.cancel()
+		if <-u.opened; u.course != nil {
+			u.course.close(ctx, nil)
+		}
+		w.understudy = nil
+	}
+}
+
+func (w *Writer) open(ctx context.Context, next *sink.Sink) (*course, error) {
+	u := w.understudy
+	if u == nil || u.digest != next.Plugin.Digest {
+		w.dismiss(ctx)
+		return openCourse(ctx, next)
+	}
+	<-u.opened
+	u.cancel()
+	w.understudy = nil
+	return u.course, u.err
+}
 
 // follow moves a writer that is between spans to the version that it should run. The old instance
 // stays until the new one is open, so a version that will not open costs nothing.
 func (w *Writer) follow(ctx context.Context) {
 	next := w.versions.Next(ctx, w.sink)
 	if next == w.sink {
+		w.dismiss(ctx)
 		return
 	}
 	if stager := next.Plugin.Stager(); w.sink.Options.Mode != abi.Local && !stager.Mixes(w.sink.Plugin.Stager()) {
@@ -22,7 +79,7 @@ func (w *Writer) follow(ctx context.Context) {
 			return
 		}
 	}
-	if c, err := openCourse(ctx, next); err != nil {
+	if c, err := w.open(ctx, next); err != nil {
 		w.versions.NotOpened(ctx, next, w.sink, err)
 	} else {
 		w.change(ctx, c)

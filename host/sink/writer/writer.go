@@ -18,10 +18,11 @@ import (
 // the connector's.
 type Writer struct {
 	*course
-	stream   *sink.Stream
-	versions sink.Follower
-	trial    *trial
-	rest     rest
+	stream     *sink.Stream
+	versions   sink.Follower
+	understudy *understudy
+	trial      *trial
+	rest       rest
 
 	inSpan bool
 	mode   abi.CommitMode
@@ -195,6 +196,7 @@ func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte,
 // Close drops the connector's writer and rolls back the open span.
 func (w *Writer) Close(ctx context.Context) {
 	w.rest.disarm()
+	w.dismiss(ctx)
 	w.course.close(ctx, nil)
 	if w.trial != nil {
 		w.trial.spool.release()
