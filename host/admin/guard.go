@@ -68,7 +68,9 @@ func (a api) admit(w http.ResponseWriter, r *http.Request, serve func(*request) 
 			own.Audit(audit.Event{Kind: audit.AccessDenied, Actor: session.Actor, Detail: err.Error()})
 			return err
 		}
-		admitted.tenant = own.Name
+		if admitted.tenant = own.Name; own.Pace(ctx, r.Method != http.MethodGet) != nil {
+			return context.Cause(ctx)
+		}
 	}
 	err = serve(admitted)
 	if cause := context.Cause(ctx); err != nil && errors.Is(cause, tenant.ErrUnauthenticated) {

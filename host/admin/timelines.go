@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
-	"slices"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/grant/quota"
@@ -49,11 +48,11 @@ type Outcome struct {
 }
 
 func (a api) timelines(r *request) error {
-	sinks, err := a.Host.Journal.Sinks(r.Context(), "")
+	sinks, err := a.Host.Journal.Sinks(r.Context(), r.tenant, "")
 	if err != nil {
 		return err
 	}
-	return reply(r.w, Timelines{slices.DeleteFunc(append([]journal.Sink{}, sinks...), func(s journal.Sink) bool { return !r.sees(s.Tenant) })})
+	return reply(r.w, Timelines{append([]journal.Sink{}, sinks...)})
 }
 
 func (a api) onSink(serve func(*request, *operator.Subject) error) func(*request) error {

@@ -10,19 +10,20 @@ type Choice struct {
 	Rejection Rejection `json:"went_back_from,omitzero"`
 }
 
-// Rejection is a version that failed a sink. It holds until that version arrives again, or the sink's
-// definition changes.
+// Rejection is a version that failed a sink. It holds until that version arrives again, or is pardoned.
 type Rejection struct {
 	Digest   string `json:"sha256"`
 	Position int64  `json:"-"`
 	Reason   string `json:"reason"`
+	// By describes the stream that it failed.
+	By string `json:"-"`
 }
 
-const choiceColumns = `module, rejected, rejected_position, rejection`
+const choiceColumns = `module, rejected, rejected_position, rejection, rejected_by`
 
 // columns is where to scan choiceColumns.
 func (c *Choice) columns() []any {
-	return args(&c.Module, &c.Rejection.Digest, &c.Rejection.Position, &c.Rejection.Reason)
+	return args(&c.Module, &c.Rejection.Digest, &c.Rejection.Position, &c.Rejection.Reason, &c.Rejection.By)
 }
 
 // Choice reads the sink's choice.
@@ -53,12 +54,17 @@ func (tl *Timeline) Accept(ctx context.Context, digest string, position int64) e
 		WHERE timeline = $1 AND module <> $2 AND NOT (rejected = $2 AND rejected_position = $3)`, tl.ID, digest, position)
 }
 
+// Pardon lets the version that failed the sink try again.
+func (tl *Timeline) Pardon(ctx context.Context) error {
+	return tl.journal.exec(ctx, `UPDATE sinkhost_sinks SET rejected = '', rejection = '' WHERE timeline = $1`, tl.ID)
+}
+
 // Reject sends all of the sink's streams back to the module, and reports whether that is news.
 func (tl *Timeline) Reject(ctx context.Context, rejection Rejection, module string) (news bool, err error) {
 	err = tl.journal.transact(ctx, func(t *txn) error {
-		if news = t.exec(`UPDATE sinkhost_sinks SET module = $2, rejected = $3, rejected_position = $4, rejection = $5
+		if news = t.exec(`UPDATE sinkhost_sinks SET module = $2, rejected = $3, rejected_position = $4, rejection = $5, rejected_by = $6
 			WHERE timeline = $1 AND NOT (rejected = $3 AND rejected_position = $4)`,
-			tl.ID, module, rejection.Digest, rejection.Position, []byte(rejection.Reason)) > 0; news {
+			tl.ID, module, rejection.Digest, rejection.Position, []byte(rejection.Reason), rejection.By) > 0; news {
 			revise(t)
 		}
 		return nil

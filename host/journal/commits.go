@@ -38,6 +38,7 @@ func (tl *Timeline) lockAs(t *txn, generation uint64) (head, error) {
 // Prepare decides on a commit of the given stages, and returns the work that must be done next:
 //
 //   - an older commit that is still prepared, and own = false: finish it and ask again;
+//   - the same for its first epochs alone, if their formats do not mix with those of the rest;
 //   - this commit, now prepared;
 //   - nil, for a repeat of what is committed.
 func (tl *Timeline) Prepare(ctx context.Context, generation, epoch uint64, ids []string) (next *Commit, own bool, err error) {
@@ -55,11 +56,17 @@ func (tl *Timeline) Prepare(ctx context.Context, generation, epoch uint64, ids [
 		if err != nil || h.passed(epoch) {
 			return err
 		}
-		for _, id := range fresh {
+		epoch := epoch
+		if start := mixedStart(fresh); len(start) == 0 && len(fresh) > 0 {
+			return refuse(epoch, "the stages of epoch %d are in formats that no one version reads", fresh[0].epoch)
+		} else if len(start) < len(fresh) {
+			fresh, epoch, own = start, start[len(start)-1].epoch, false
+		}
+		for _, stage := range fresh {
 			// Only its own writer can have rolled it back since it was read, before handing it out.
 			if t.exec(`UPDATE sinkhost_stages SET state = 'prepared', commit_epoch = $2, changed_at = `+tl.journal.dialect.now+`
-				WHERE id = $1 AND state = 'inflight'`, id, stored(epoch)) == 0 {
-				return refuse(epoch, "stage %s was rolled back", id)
+				WHERE id = $1 AND state = 'inflight'`, stage.id, stored(epoch)) == 0 {
+				return refuse(epoch, "stage %s was rolled back", stage.id)
 			}
 		}
 		h.commits++
@@ -73,11 +80,13 @@ func (tl *Timeline) Prepare(ctx context.Context, generation, epoch uint64, ids [
 }
 
 // uncommitted returns the stages that a commit at epoch would publish, or why there can be none.
-func (tl *Timeline) uncommitted(t *txn, h head, epoch uint64, ids []string) (fresh []string, err error) {
+func (tl *Timeline) uncommitted(t *txn, h head, epoch uint64, ids []string) (fresh []freshStage, err error) {
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		var state State
 		var staged epochColumn
-		found := t.one(`SELECT state, epoch FROM sinkhost_stages WHERE id = $1 AND timeline = $2`, args(id, tl.ID), &state, &staged)
+		var by stagerColumns
+		found := t.one(`SELECT state, epoch, module, formats FROM sinkhost_stages WHERE id = $1 AND timeline = $2`,
+			args(id, tl.ID), &state, &staged, &by.digest, &by.formats)
 		switch {
 		case !found:
 			return nil, refuse(epoch, "the journal does not know stage %s; it remembers the last %d commits", id, tl.journal.history)
@@ -91,7 +100,7 @@ func (tl *Timeline) uncommitted(t *txn, h head, epoch uint64, ids []string) (fre
 		case staged.value > epoch:
 			return nil, refuse(epoch, "stage %s is of the later epoch %d", id, staged.value)
 		default:
-			fresh = append(fresh, id)
+			fresh = append(fresh, freshStage{id, staged.value, by})
 		}
 	}
 	return fresh, nil

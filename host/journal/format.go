@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -54,12 +55,14 @@ func (b *Blocked) Error() string {
 
 const uncommittedStages = `timeline = $1 AND settled IS NULL AND mode = 'coordinated' AND state IN ('requested', 'inflight', 'prepared')`
 
-// obstacles has an entry for each module whose uncommitted stages do not mix with those of stager.
-func (tl *Timeline) obstacles(t *txn, stager Stager) (found []*Blocked) {
+// obstacles has an entry for each module whose uncommitted stages do not mix with those of stager. It
+// leaves out the stages that were handed out for epochs below from.
+func (tl *Timeline) obstacles(t *txn, stager Stager, from uint64) (found []*Blocked) {
 	var other stagerColumns
 	var epoch epochColumn
-	t.each(`SELECT module, formats, max(epoch) FROM sinkhost_stages WHERE `+uncommittedStages+` AND formats <> $2 GROUP BY module, formats`,
-		args(tl.ID, stager.formats()), args(&other.digest, &other.formats, &epoch), func() {
+	t.each(`SELECT module, formats, max(epoch) FROM sinkhost_stages WHERE `+uncommittedStages+` AND formats <> $2
+		AND (state = 'requested' OR epoch >= $3) GROUP BY module, formats`,
+		args(tl.ID, stager.formats(), stored(from)), args(&other.digest, &other.formats, &epoch), func() {
 			if !stager.Mixes(other.stager()) {
 				found = append(found, &Blocked{other.stager(), epoch.value})
 			}
@@ -70,28 +73,56 @@ func (tl *Timeline) obstacles(t *txn, stager Stager) (found []*Blocked) {
 // Obstructed reports whether Request would refuse the module a coordinated stage now.
 func (tl *Timeline) Obstructed(ctx context.Context, stager Stager) (obstructed bool, err error) {
 	err = tl.journal.transact(ctx, func(t *txn) error {
-		obstructed = len(tl.obstacles(t, stager)) > 0
+		obstructed = len(tl.obstacles(t, stager, 0)) > 0
 		return nil
 	})
 	return obstructed, err
 }
 
-// admit keeps every two uncommitted stages such that their modules mix, since a client may put any of
-// them into one commit. Stages that are not handed out give way if their writer is dead, or
-// if they are of the module evict.
-func (tl *Timeline) admit(t *txn, stager Stager, evict string) error {
+// admit keeps stages that do not mix out of one epoch, and unless the request overtakes, out of the
+// timeline. Those that are not handed out give way if their writer is dead or their module is evicted.
+func (tl *Timeline) admit(t *txn, r Request) error {
 	if _, err := tl.lockHead(t); err != nil {
 		return err
 	}
-	obstacles := tl.obstacles(t, stager)
+	from := uint64(0)
+	if r.Overtake {
+		from = r.Epoch.Number
+	}
+	obstacles := tl.obstacles(t, r.Stager, from)
 	if len(obstacles) > 0 {
 		tl.garbage(t)
 		t.exec(`UPDATE sinkhost_stages SET state = 'rolled_back', changed_at = `+tl.journal.dialect.now+`
-			WHERE timeline = $1 AND settled IS NULL AND mode = 'coordinated' AND state = 'requested' AND module = $2`, tl.ID, evict)
-		obstacles = tl.obstacles(t, stager)
+			WHERE timeline = $1 AND settled IS NULL AND mode = 'coordinated' AND state = 'requested' AND module = $2`, tl.ID, r.Evict)
+		obstacles = tl.obstacles(t, r.Stager, from)
 	}
 	if len(obstacles) > 0 {
 		return obstacles[0]
 	}
 	return nil
+}
+
+// freshStage is one that a commit would publish.
+type freshStage struct {
+	id    string
+	epoch uint64
+	by    stagerColumns
+}
+
+// mixedStart returns the stages of the first epochs, as many as one module can commit.
+func mixedStart(stages []freshStage) []freshStage {
+	slices.SortStableFunc(stages, func(a, b freshStage) int { return cmp.Compare(a.epoch, b.epoch) })
+	seen := map[string]Stager{}
+	for i, stage := range stages {
+		if _, known := seen[stage.by.formats]; known {
+			continue
+		}
+		for _, other := range seen {
+			if !stage.by.stager().Mixes(other) {
+				return stages[:slices.IndexFunc(stages, func(s freshStage) bool { return s.epoch == stages[i].epoch })]
+			}
+		}
+		seen[stage.by.formats] = stage.by.stager()
+	}
+	return stages
 }

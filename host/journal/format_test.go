@@ -38,6 +38,26 @@ func TestUncommittedStagesAlwaysMix(t *testing.T) {
 	})
 }
 
+func TestACommitOfFormatsThatDoNotMixGoesEpochByEpoch(t *testing.T) {
+	onBoth(t, func(t *testing.T, config Config) {
+		_, tl := open(t, config)
+		old, next := staged(t, tl, 1), abi.Stage{ID: randomid.New(), Epoch: 2}
+		overtaking := Request{Epoch: abi.Epoch{Number: 1, Stage: next.ID, Mode: abi.Coordinated}, Overtake: true}
+		overtaking.Stager = Stager{Digest: "second", Connector: "c", Writes: 2, Reads: []int{2}}
+		wantError(t, tl.Request(ctx, overtaking), "format 1")
+		overtaking.Epoch.Number = 2
+		must(t, errors.Join(tl.Request(ctx, overtaking), tl.HandOut(ctx, next, 1, nil)))
+		generation := coordinate(t, tl)
+		for epoch, stager := range []Stager{first, overtaking.Stager} {
+			part, own, err := tl.Prepare(ctx, generation, 2, []string{next.ID, old.ID})
+			must(t, err)
+			want(t, "the part", []any{part.Epoch, part.Stagers, len(part.Stages), own}, []any{uint64(1 + epoch), []Stager{stager}, 1, epoch == 1})
+			_, err = tl.Finish(ctx, part, "attempt")
+			must(t, err)
+		}
+	})
+}
+
 func TestARejectionOutranksAnAcceptance(t *testing.T) {
 	onBoth(t, func(t *testing.T, config Config) {
 		j, tl := open(t, config)

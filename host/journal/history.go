@@ -19,15 +19,17 @@ type Sink struct {
 	Definition []byte `json:"-"`
 }
 
-// Sinks lists the sinks by name, or only the one with a timeline id.
-func (j *Journal) Sinks(ctx context.Context, timeline string) (sinks []Sink, err error) {
+// Sinks lists the sinks by name: all, or a tenant's, or the one with a timeline id. Only that one comes
+// with its definition.
+func (j *Journal) Sinks(ctx context.Context, tenant, timeline string) (sinks []Sink, err error) {
 	err = j.transact(ctx, func(t *txn) error {
 		sinks = nil
 		var s Sink
 		var last epochColumn
-		t.each(`SELECT timeline, tenant, db_name, sink_name, sink_id, feed = 1, generation, last_committed, definition,
+		t.each(`SELECT timeline, tenant, db_name, sink_name, sink_id, feed = 1, generation, last_committed, CASE WHEN timeline = $1 THEN definition END,
 				(SELECT count(*) FROM sinkhost_dead_letters d WHERE d.timeline = s.timeline AND kept = 1), `+choiceColumns+`
-			FROM sinkhost_sinks s WHERE $1 = '' OR timeline = $1 ORDER BY tenant, db_name, sink_name, sink_id, feed`, args(timeline),
+			FROM sinkhost_sinks s WHERE $1 IN ('', timeline) AND $2 IN ('', tenant)
+			ORDER BY tenant, db_name, sink_name, sink_id, feed`, args(timeline, tenant),
 			append(args(&s.Timeline, &s.Tenant, &s.Database, &s.Name, &s.ID, &s.Feed, &s.Generation, &last, &s.Definition, &s.DeadLetters), s.columns()...),
 			func() {
 				s.LastCommitted = last.pointer()

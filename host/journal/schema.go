@@ -28,6 +28,7 @@ CREATE TABLE sinkhost_sinks (
 	module         TEXT NOT NULL DEFAULT '',   -- the digest that last served it well
 	rejected       TEXT NOT NULL DEFAULT '',   -- a digest that failed it
 	rejected_position BIGINT NOT NULL DEFAULT 0,
+	rejected_by    TEXT NOT NULL DEFAULT '',
 	rejection      BYTEA NOT NULL DEFAULT '',
 	UNIQUE (tenant, db_name, sink_name, sink_id, feed)
 );

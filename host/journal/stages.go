@@ -37,13 +37,15 @@ type Request struct {
 	Finished string
 	// Evict, if set, is the digest of a version that has failed the sink. Its open stages give way.
 	Evict string
+	// Overtake allows the stage beside those of earlier epochs that do not mix with it.
+	Overtake bool
 }
 
 // Request records a stage before anything is written under its id. Its error may be a *Blocked.
 func (tl *Timeline) Request(ctx context.Context, r Request) error {
 	return tl.journal.transact(ctx, func(t *txn) error {
 		if r.Epoch.Mode == abi.Coordinated {
-			if err := tl.admit(t, r.Stager, r.Evict); err != nil {
+			if err := tl.admit(t, r); err != nil {
 				return err
 			}
 		}

@@ -34,19 +34,28 @@ func flag(b bool) int {
 	return 0
 }
 
+// Attached returns the sink's timeline if it has one and is defined so, or else nil.
+func (j *Journal) Attached(ctx context.Context, sink Identity, definition []byte) (tl *Timeline, err error) {
+	err = j.transact(ctx, func(t *txn) error {
+		if id := ""; t.one(`SELECT timeline FROM sinkhost_sinks
+			WHERE tenant = $1 AND db_name = $2 AND sink_name = $3 AND sink_id = $4 AND feed = $5 AND definition = $6`,
+			args(sink.Tenant, sink.Database, sink.Name, int64(sink.ID), flag(sink.Feed), definition), &id) {
+			tl = j.Timeline(id)
+		}
+		return nil
+	})
+	return tl, err
+}
+
 // Attach returns the sink's timeline, which it starts if need be, and records how the sink is
 // defined now.
 func (j *Journal) Attach(ctx context.Context, sink Identity, definition []byte) (*Timeline, error) {
 	tl := &Timeline{journal: j}
-	identity := args(sink.Tenant, sink.Database, sink.Name, int64(sink.ID), flag(sink.Feed), definition)
 	err := j.transact(ctx, func(t *txn) error {
-		if !t.one(`SELECT timeline FROM sinkhost_sinks
-			WHERE tenant = $1 AND db_name = $2 AND sink_name = $3 AND sink_id = $4 AND feed = $5 AND definition = $6`, identity, &tl.ID) {
-			t.one(`INSERT INTO sinkhost_sinks (tenant, db_name, sink_name, sink_id, feed, definition, timeline)
-				VALUES ($1, $2, $3, $4, $5, $6, $7)
-				ON CONFLICT (tenant, db_name, sink_name, sink_id, feed) DO UPDATE SET definition = excluded.definition, rejected = '', rejection = ''
-				RETURNING timeline`, append(identity, randomid.New()), &tl.ID)
-		}
+		t.one(`INSERT INTO sinkhost_sinks (tenant, db_name, sink_name, sink_id, feed, definition, timeline)
+			VALUES ($1, $2, $3, $4, $5, $6, $7)
+			ON CONFLICT (tenant, db_name, sink_name, sink_id, feed) DO UPDATE SET definition = excluded.definition RETURNING timeline`,
+			args(sink.Tenant, sink.Database, sink.Name, int64(sink.ID), flag(sink.Feed), definition, randomid.New()), &tl.ID)
 		return nil
 	})
 	return tl, err

@@ -62,7 +62,11 @@ func (r *Registry) Find(tenant string, properties map[string]string) (*Plugin, e
 	var withdrawn *Plugin
 	for _, p := range visible(v.versions, tenant) {
 		switch {
-		case name != "" && p.Name != name, !v.usable(p):
+		case name != "" && p.Name != name:
+		case !v.usable(p): // but a sink that is pinned to it may still have to commit
+			if p.Stored && p.answersTo(pin) && withdrawn == nil {
+				withdrawn = p
+			}
 		case !p.answersTo(pin):
 			known = append(known, p.String())
 		case p.State != journal.Withdrawn:

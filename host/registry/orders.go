@@ -116,6 +116,9 @@ func (r *Registry) Rollback(ctx context.Context, scope, actor, name, to string) 
 		return nil, abi.Errorf(abi.TargetMismatch, "%s has no earlier version to go back to", name)
 	}
 	target := versions[i]
+	if target == active && target.State == journal.Ordered {
+		return target, nil
+	}
 	defer r.Hold(target)()
 	if _, err := r.Module(ctx, target); err != nil {
 		return nil, err

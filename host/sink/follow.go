@@ -3,10 +3,12 @@ package sink
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/audit"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/registry"
 )
@@ -21,6 +23,8 @@ const (
 // Follower decides which version of the connector one stream runs: the active one, unless the sink is
 // pinned or that version has failed it.
 type Follower struct {
+	// as is the stream's role and properties, for journal.Rejection.
+	as string
 	// seen is the registry's revision for which the decision stands, or 0.
 	seen    uint64
 	changed <-chan struct{}
@@ -30,6 +34,8 @@ type Follower struct {
 	// proven is the version to go back to.
 	proven  *registry.Plugin
 	release func()
+	// withdrawn is its digest while an operator has rolled back from it.
+	withdrawn string
 	// accepted is the digest that the journal is known to have as the sink's.
 	accepted string
 
@@ -40,8 +46,12 @@ type Follower struct {
 
 // Open calls open with the version that a new stream of an attached sink is to run, and if that fails,
 // with the one that served the sink before. After success the follower is to be closed.
-func (f *Follower) Open(ctx context.Context, s *Sink, open func(*Sink) error) (*Sink, error) {
+func (f *Follower) Open(ctx context.Context, s *Sink, role abi.Role, open func(*Sink) error) (*Sink, error) {
+	f.as = string(role) + " " + s.fingerprint()
 	choice, err := s.Timeline.Choice(ctx)
+	if by := choice.Rejection.By; choice.Rejection.Digest != "" && by != f.as && strings.HasPrefix(by, string(role)) {
+		err = s.Timeline.Pardon(ctx) // the properties that it failed on have changed
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +66,7 @@ func (f *Follower) Open(ctx context.Context, s *Sink, open func(*Sink) error) (*
 		}
 	}
 	if back := f.Fallback(s); err != nil && ctx.Err() == nil && back != nil && open(back) == nil {
-		f.NotOpened(ctx, s, back, err)
+		f.NotOpened(ctx, s.Plugin, back, err)
 		return back, nil
 	}
 	if err != nil {
@@ -141,6 +151,11 @@ func (f *Follower) decide(ctx context.Context, running *Sink, canWait bool) *Sin
 	if !f.isActive(active) || f.active.Position != active.Position {
 		f.strikes, f.suspect = 0, false
 	}
+	if f.withdrawn = ""; f.proven != nil {
+		if now := running.earlier(ctx, f.proven.Digest); now != nil && now.State == journal.Withdrawn {
+			f.withdrawn = now.Digest
+		}
+	}
 	wanted := active
 	f.active, f.accepted = active, choice.Module
 	if f.rejected = choice.Rejection.Digest == active.Digest && choice.Rejection.Position == active.Position; f.rejected {
@@ -181,7 +196,7 @@ func (f *Follower) Rejected() string {
 
 // Fallback returns the sink under the version to go back to, or nil if running needs none or has none.
 func (f *Follower) Fallback(running *Sink) *Sink {
-	if f.proven == nil || f.proven.Digest == running.Plugin.Digest {
+	if f.proven == nil || f.proven.Digest == running.Plugin.Digest || f.proven.Digest == f.withdrawn {
 		return nil
 	}
 	back, _ := running.With(f.proven)
@@ -206,16 +221,31 @@ func (f *Follower) Served(ctx context.Context, s *Sink, visible bool) {
 	}
 }
 
+// Passing reports whether a failure may have nothing to do with the version that met it.
+func Passing(err error) bool {
+	kind := abi.KindOf(err)
+	return kind == abi.Retryable || kind == abi.OutcomeUnknown || errors.Is(err, quota.ErrReached)
+}
+
 // NotOpened notes that the version tried would not open, while the one running has.
-func (f *Follower) NotOpened(ctx context.Context, tried, running *Sink, cause error) {
-	kind := abi.KindOf(cause)
+func (f *Follower) NotOpened(ctx context.Context, tried *registry.Plugin, running *Sink, cause error) {
 	switch {
 	case ctx.Err() != nil:
-	case (kind == abi.Retryable || kind == abi.OutcomeUnknown || kind == abi.Exhausted) && f.strikes < maxStrikes:
-		tried.Log.Warn("cannot change the version yet", "version", tried.Plugin.Manifest.Version, "error", cause)
+	case Passing(cause) && f.strikes < maxStrikes:
+		running.Log.Warn("cannot change the version yet", "to", tried.String(), "error", cause)
 		f.seen, f.suspect, f.notBefore = 0, true, time.Now().Add(retryVersion)
 	default:
-		f.WentBack(ctx, tried.Plugin, running, cause)
+		f.WentBack(ctx, tried, running, cause)
+	}
+}
+
+// Failed notes that the version running has got through what the one tried could not heal. That is
+// proof enough, unless the tenant had run out of something.
+func (f *Follower) Failed(ctx context.Context, tried *registry.Plugin, running *Sink, cause error) {
+	if errors.Is(cause, quota.ErrReached) {
+		f.NotOpened(ctx, tried, running, cause)
+	} else {
+		f.WentBack(ctx, tried, running, cause)
 	}
 }
 
@@ -227,7 +257,7 @@ func (f *Follower) WentBack(ctx context.Context, from *registry.Plugin, to *Sink
 	}
 	f.prove(to, to.Plugin)
 	f.rejected = true
-	news, err := to.Timeline.Reject(ctx, journal.Rejection{Digest: from.Digest, Position: f.active.Position, Reason: cause.Error()}, to.Plugin.Digest)
+	news, err := to.Timeline.Reject(ctx, journal.Rejection{Digest: from.Digest, Position: f.active.Position, Reason: cause.Error(), By: f.as}, to.Plugin.Digest)
 	if err == nil && !news {
 		return
 	}

@@ -77,9 +77,8 @@ func (s *Sink) Validate(ctx context.Context) error {
 	return instance.Validate(ctx, spec)
 }
 
-// Attach finds the sink's timeline. It leaves the definition there, without its secrets, so that an
-// operator can clean up after the sink when no client opens it any more.
-func (s *Sink) Attach(ctx context.Context) error {
+// public returns the definition without its secrets.
+func (s *Sink) public() Definition {
 	public := s.definition
 	public.Properties = maps.Clone(public.Properties)
 	maps.DeleteFunc(public.Properties, func(name, value string) bool {
@@ -93,14 +92,28 @@ func (s *Sink) Attach(ctx context.Context) error {
 	if public.Properties["connector"] = s.Plugin.Name; s.Pinned() { // an alias may depend on a secret
 		public.Properties["connector"] += "@sha256:" + s.Plugin.Digest
 	}
-	definition, err := json.Marshal(public)
-	if err == nil {
-		err = s.Keep(ctx, definition)
-	}
+	return public
+}
+
+// fingerprint changes with the sink's properties.
+func (s *Sink) fingerprint() string {
+	text, _ := json.Marshal(s.public().Properties)
+	return sandbox.Digest(text)
+}
+
+// Attach finds the sink's timeline. It leaves the definition there, without its secrets, so that an
+// operator can clean up after the sink when no client opens it any more.
+func (s *Sink) Attach(ctx context.Context) error {
+	definition, err := json.Marshal(s.public())
 	if err != nil {
 		return err
 	}
-	timeline, err := s.Host.Journal.Attach(ctx, s.Identity, definition)
+	timeline, err := s.Host.Journal.Attached(ctx, s.Identity, definition)
+	if err == nil && timeline == nil { // a tenant whose disk is full can still open what it has
+		if err = s.Keep(ctx, definition); err == nil {
+			timeline, err = s.Host.Journal.Attach(ctx, s.Identity, definition)
+		}
+	}
 	if err == nil {
 		s.Join(timeline)
 	}

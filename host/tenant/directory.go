@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/sinkhost/sinkhost/host/audit"
 	"github.com/sinkhost/sinkhost/host/grant"
 	"github.com/sinkhost/sinkhost/host/grant/quota"
@@ -188,7 +190,7 @@ func (d *Directory) carryOut(p plan, anonymous bool) *Tenant {
 }
 
 func (d *Directory) newTenant(name string) *Tenant {
-	t := &Tenant{Name: name, audit: d.options.Audit}
+	t := &Tenant{Name: name, audit: d.options.Audit, reads: rate.NewLimiter(50, 500), orders: rate.NewLimiter(1, 200)}
 	refused := func(err error) { t.Audit(audit.Event{Kind: audit.QuotaDenied, Detail: err.Error()}) }
 	t.Account = d.ceiling.Tenant(name, quota.Limits{}, refused, func(ctx context.Context) (int64, error) {
 		inFolders, err := t.Access().Grants.Stored(ctx)

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"golang.org/x/time/rate"
+
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/audit"
 	"github.com/sinkhost/sinkhost/host/grant"
@@ -28,14 +30,23 @@ type Tenant struct {
 	// own allowance, so that a flood of the second cannot hide the first.
 	Log, GuestLog *slog.Logger
 
-	logAccount *quota.Account
-	recent     recent
-	audit      *audit.Log
-	access     atomic.Pointer[Access]
+	reads, orders *rate.Limiter
+	logAccount    *quota.Account
+	recent        recent
+	audit         *audit.Log
+	access        atomic.Pointer[Access]
 }
 
 // Access returns what the tenant may reach now.
 func (t *Tenant) Access() *Access { return t.access.Load() }
+
+// Pace slows a tenant that floods the admin API, which shares the journal and the audit log with all.
+func (t *Tenant) Pace(ctx context.Context, order bool) error {
+	if order {
+		return t.orders.Wait(ctx)
+	}
+	return t.reads.Wait(ctx)
+}
 
 // Audit records an event of this tenant.
 func (t *Tenant) Audit(event audit.Event) {

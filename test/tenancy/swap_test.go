@@ -252,9 +252,99 @@ func TestFormatsThatDoNotMixWaitUntilNothingIsStaged(t *testing.T) {
 
 	s.stage()
 	s.sink.Properties["connector"], s.sink.Properties["retry.timeout"] = "ledger@v1", "0"
-	_, err := tryEpoch(s.host.Writer(s.sink), s.epoch+1, rowsOf(0, 1))
-	rig.WantStatus(t, err, codes.Unavailable, "staging format 2", "sink skip --force")
+	_, err := tryEpoch(s.host.Writer(s.sink), s.epoch, rowsOf(0, 1))
+	rig.WantStatus(t, err, codes.Unavailable, "staging format 2", "a later one")
+	s.writers = []*client.Writer{s.host.Writer(s.sink)}
+	s.step()
+	commits := s.book.Calls("commit")
+	want(t, "commits", commits[len(commits)-2:], []string{"commit by v2: 6 of 2 stages", "commit by v1: 7 of 1 stages"})
+	s.check()
+}
+
+func TestAnEpochThatCannotGoBackDoesNotKeepTheSinkOnTheFailedVersion(t *testing.T) {
+	t.Parallel()
+	s := startSwapping(t, rig.Options{}, "retry.timeout=0")
+	s.push(ledger(t, "v2", staging(2, 2)))
+	s.book.Fail("barrier", "pass", "fatal")
+	sent := s.sent
+	rig.WantStatus(t, s.tryStage(), codes.Internal, "cannot go back")
+	s.sent, s.staged = sent, nil
+	s.crash()
+	s.step()
+	s.wantRunning("v1", "v1")
+	s.check()
+}
+
+func TestRowsThatANewVersionMadeDurableAreNotWrittenAgain(t *testing.T) {
+	t.Parallel()
+	for _, gathering := range [][]string{{"write.batch.size=1"}, {"write.task.max.size=1000", "bucket_by=id"}} {
+		s := startSwapping(t, rig.Options{}, append(gathering, "commit.mode=local", "write_through=true")...)
+		s.writers = s.writers[:1]
+		s.push(ledger(t, "v2"))
+		s.book.Fail("write", "pass", "fatal")
+		s.step()
+		want(t, "the version that ended the epoch", s.lastBy("barrier"), "v1")
+		s.check()
+	}
+}
+
+func TestASinkGoesBackToAnAtLeastOnceVersion(t *testing.T) {
+	t.Parallel()
+	h := rig.Start(t, rig.Options{})
+	a, book := apiOf(t, h, ""), rig.NewBook(t, h.Dir)
+	a.push(ledger(t, "v1", func(m *abi.Manifest) { m.Guarantee, m.Staging = abi.AtLeastOnce, nil }))
+	sink := client.Sink{Name: "s", Schema: notes, Properties: book.Properties()}
+	j := openJob(t, h.Client(), sink, book.Path, 1)
+	j.coordinator = h.Coordinator(sink)
+	j.step()
+	a.push(ledger(t, "v2", withDefault("fails", "barrier:fatal")))
+	j.step()
+	j.step()
+	want(t, "the epoch on trial", book.Calls("begin by v2"), []string{"begin by v2: 2 coordinated"})
+	j.check()
+}
+
+func TestCommittingAnothersStagesDoesNotProveAVersion(t *testing.T) {
+	t.Parallel()
+	s := startSwapping(t, rig.Options{})
+	s.stage()
+	s.push(ledger(t, "v2", withDefault("fails", "write:fatal")))
 	must(t, s.tryCommit())
+	s.crash()
+	s.step()
+	s.wantRunning("v1", "v1")
+	s.check()
+}
+
+func TestACrashDoesNotUndoARollback(t *testing.T) {
+	t.Parallel()
+	s := startSwapping(t, rig.Options{})
+	s.push(ledger(t, "v2"))
+	s.step()
+	s.host.Ask("plugin", "rollback", "ledger")
+	s.book.Fail("write", "panic")
+	s.step()
+	s.step()
+	s.wantRunning("v1", "v1")
+	s.check()
+}
+
+func TestOnlyAChangeOfTheFailedPropertiesGivesAVersionAnotherTry(t *testing.T) {
+	t.Parallel()
+	s := startSwapping(t, rig.Options{}, "disposable=false")
+	s.push(ledger(t, "v2"))
+	s.book.Fail("write", "fatal")
+	s.step()
+	s.host.Crash()
+	other := s.sink
+	other.Properties = s.book.Properties("commit.mode=coordinated")
+	s.api, s.coordinator, s.writers = apiOf(t, s.host, ""), s.host.Coordinator(other), []*client.Writer{s.host.Writer(s.sink)}
+	s.step()
+	s.wantRunning("v1")
+	s.sink = other
+	s.crash()
+	s.step()
+	s.wantRunning("v2", "v2")
 	s.check()
 }
 
@@ -267,6 +357,7 @@ func TestPinnedSinksStay(t *testing.T) {
 			s.push(ledger(t, name))
 			s.step()
 		}
+		s.host.Ask("plugin", "remove", "ledger@v1")
 		s.crash()
 		s.push(ledger(t, "last"))
 		s.step()

@@ -6,11 +6,15 @@ package quota
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/sinkhost/sinkhost/abi"
 )
+
+// ErrReached is in the chain of an Account's own refusals.
+var ErrReached = errors.New("reached")
 
 // Account is one tenant's use, or the whole host's. It is safe for concurrent use.
 type Account struct {
@@ -114,11 +118,11 @@ func (a *Account) Check(k Kind, n int64) error {
 }
 
 func (a *Account) refuse(k Kind, full *Account) error {
-	whose := fmt.Sprintf("tenant %q has reached its quota", a.tenant)
+	who, what := fmt.Sprintf("tenant %q has", a.tenant), "its quota"
 	if full != a {
-		whose = "all tenants together have reached the host's ceiling on the quota"
+		who, what = "all tenants together have", "the host's ceiling on the quota"
 	}
-	return a.Note(k, abi.Errorf(abi.Exhausted, "%s %s of %s", whose, k, k.Format(full.Limit(k))))
+	return a.Note(k, abi.Errorf(abi.Exhausted, "%s %w %s %s of %s", who, ErrReached, what, k, k.Format(full.Limit(k))))
 }
 
 // Note records a refusal that was decided elsewhere, and returns it.

@@ -60,6 +60,16 @@ func TestARateIsPaidByWaiting(t *testing.T) {
 	})
 }
 
+func TestOneTenantsDebtDoesNotUseUpTheCeiling(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host := NewHost(limited(Bytes, 1<<20))
+		a, b := host.Tenant("a", limited(Bytes, 1<<10), nil, nil), host.Tenant("b", limited(Bytes, 1<<20), nil, nil)
+		if own, other := a.Spend(Bytes, 100<<20), b.Spend(Bytes, 1<<10); own < time.Hour || other != 0 {
+			t.Errorf("it waits %s, and the other %s", own, other)
+		}
+	})
+}
+
 func TestDiskIsMeasuredAgainBeforeARefusal(t *testing.T) {
 	stored := int64(60)
 	a := NewHost(Ceiling()).Tenant("a", limited(Disk, 100), nil, func(context.Context) (int64, error) { return stored, nil })

@@ -44,7 +44,12 @@ func (a *Account) Spend(k Kind, n int64) time.Duration {
 func (a *Account) spend(k Kind, n int64) time.Duration {
 	a.add(k, n)
 	now := time.Now()
-	return max(a.rates[k].spend(n, a.limits[k], bursts[k], now), a.host.rates[k].spend(n, a.host.limits[k], bursts[k], now))
+	debt := a.rates[k].spend(n, a.limits[k], bursts[k], now)
+	// What the tenant has to wait more than a second for is its own affair, and must not stall the others.
+	if beyond := debt - time.Second; beyond > 0 {
+		n = max(n-int64(beyond.Seconds()*float64(a.limits[k])), 0)
+	}
+	return max(debt, a.host.rates[k].spend(n, a.host.limits[k], bursts[k], now))
 }
 
 // Allow spends unless the rate is in debt, for work that is dropped rather than delayed.

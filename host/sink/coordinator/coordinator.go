@@ -51,7 +51,7 @@ func Open(ctx context.Context, s *sink.Sink) (*Coordinator, error) {
 func (c *Coordinator) Generation() uint64 { return c.generation }
 
 func (c *Coordinator) recover(ctx context.Context) (err error) {
-	c.wanted, err = c.versions.Open(ctx, c.sink, func(s *sink.Sink) error {
+	c.wanted, err = c.versions.Open(ctx, c.sink, abi.CoordinatorRole, func(s *sink.Sink) error {
 		if c.run(s); s.Options.Mode == abi.Local {
 			return nil
 		}
@@ -161,7 +161,8 @@ func (c *Coordinator) finish(ctx context.Context, commit *journal.Commit) error 
 	}
 	faultpoint.Reach(faultpoint.AfterFinish)
 	if len(commit.Stages) > 0 {
-		c.versions.Served(ctx, c.sink, true)
+		// A version that only committed another's stages has not shown that it can write.
+		c.versions.Served(ctx, c.sink, slices.ContainsFunc(commit.Stagers, func(s journal.Stager) bool { return s.Digest == c.sink.Plugin.Digest }))
 	}
 	if len(commit.Stages) > 0 || len(garbage) > 0 {
 		c.tidy(ctx, garbage)

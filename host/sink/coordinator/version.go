@@ -101,7 +101,7 @@ func (c *Coordinator) persist(ctx context.Context, heal bool, attempt func() err
 		err = c.sink.Heal(ctx, err, attempt)
 	}
 	if err == nil {
-		c.versions.WentBack(ctx, failed, back, cause)
+		c.versions.Failed(ctx, failed, back, cause)
 	}
 	return err
 }

@@ -34,7 +34,7 @@ func Find(ctx context.Context, host *sink.Host, timeline string) (*Subject, erro
 	if !sink.IsID(timeline) {
 		return nil, ErrNoSink
 	}
-	found, err := host.Journal.Sinks(ctx, timeline)
+	found, err := host.Journal.Sinks(ctx, "", timeline)
 	if err != nil {
 		return nil, err
 	}
@@ -160,9 +160,10 @@ func (s *Subject) Forget(ctx context.Context, set map[string]string, force bool)
 func (s *Subject) withFeed(ctx context.Context) ([]*Subject, error) {
 	feed := s.Identity
 	feed.Feed = true
-	all, err := s.host.Journal.Sinks(ctx, "")
+	all, err := s.host.Journal.Sinks(ctx, s.Tenant, "")
 	if i := slices.IndexFunc(all, func(other journal.Sink) bool { return other.Identity == feed }); i >= 0 && !s.Identity.Feed {
-		return []*Subject{{Sink: all[i], host: s.host, timeline: s.host.Journal.Timeline(all[i].Timeline)}, s}, nil
+		side, err := Find(ctx, s.host, all[i].Timeline)
+		return []*Subject{side, s}, err
 	}
 	return []*Subject{s}, err
 }

@@ -27,7 +27,10 @@ type delivery struct {
 	// evict is as in journal.Request, and onTrial as in sink.OnTrial.
 	evict   string
 	onTrial bool
-	rows    int64 // taken by the connector in this span
+	// given has the numbers of the rows that a version on trial has taken. The first durableRanges are durable.
+	given         []numberRange
+	durableRanges int
+	rows          int64 // taken by the connector in this span
 	// durablePieces is how many of the spool's first batches need no replay.
 	durablePieces int
 	allDurable    bool
@@ -59,6 +62,7 @@ func (d *delivery) connect(ctx context.Context) (opened abi.Opened, err error) {
 func (d *delivery) startSpan(epoch uint64, mode abi.CommitMode, evict string) {
 	d.epoch, d.rows, d.allDurable = abi.Epoch{Number: epoch, Mode: mode}, 0, false
 	d.tally, d.kept, d.evict = sink.Tally{}, sink.Tally{}, evict
+	d.given, d.durableRanges = nil, 0
 }
 
 // durable reports whether the connector has made every batch so far durable and visible.
@@ -85,7 +89,11 @@ func (d *delivery) write(ctx context.Context, b *bucket) error {
 		return err
 	}
 	d.rows += int64(b.rows.Len())
+	if d.onTrial && d.epoch.Mode == abi.Local {
+		d.given = b.numbers.appendRanges(d.given, b.rows.Len())
+	}
 	if d.allDurable {
+		d.durableRanges = len(d.given)
 		d.emptySpool()
 	} else if earlier == 0 {
 		d.spool.add(ctx, b)
@@ -148,7 +156,7 @@ func (d *delivery) begin(ctx context.Context) error {
 	if d.begun {
 		return nil
 	}
-	if err := d.request(ctx); err != nil {
+	if err := d.request(ctx, true); err != nil {
 		return err
 	}
 	// Only now, since with no stage at all another writer could change the sink's staging format.

@@ -22,3 +22,20 @@ func (n numbering) of(position int) int64 {
 	r := n[sort.Search(len(n), func(i int) bool { return n[i].position > position })-1]
 	return r.number + int64(position-r.position)
 }
+
+// numberRange is the numbers from..to.
+type numberRange struct{ from, to int64 }
+
+// appendRanges appends the numbers of a batch of count rows.
+func (n numbering) appendRanges(ranges []numberRange, count int) []numberRange {
+	for i, r := range n {
+		end := count
+		if i+1 < len(n) {
+			end = min(n[i+1].position, count)
+		}
+		if end > r.position {
+			ranges = append(ranges, numberRange{r.number, r.number + int64(end-r.position)})
+		}
+	}
+	return ranges
+}

@@ -11,13 +11,15 @@ import (
 )
 
 // request gives the span a stage, unless it has one.
-func (d *delivery) request(ctx context.Context) error {
+func (d *delivery) request(ctx context.Context, overtake bool) error {
 	if d.epoch.Stage != "" {
 		return nil
 	}
 	epoch := d.epoch
 	if epoch.Stage = randomid.New(); d.staged() {
-		err := d.sink.Timeline.Request(ctx, journal.Request{Epoch: epoch, Stager: d.sink.Plugin.Stager(), Finished: d.finished, Evict: d.evict})
+		err := d.sink.Timeline.Request(ctx, journal.Request{
+			Epoch: epoch, Stager: d.sink.Plugin.Stager(), Finished: d.finished, Evict: d.evict, Overtake: overtake,
+		})
 		if err != nil {
 			if _, refused := errors.AsType[*journal.Blocked](err); !refused { // it may be recorded all the same
 				d.abandoned = append(d.abandoned, epoch.Stage)

@@ -3,7 +3,6 @@ package writer
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/journal"
@@ -80,7 +79,7 @@ func (w *Writer) follow(ctx context.Context) {
 		}
 	}
 	if c, err := w.open(ctx, next); err != nil {
-		w.versions.NotOpened(ctx, next, w.sink, err)
+		w.versions.NotOpened(ctx, next.Plugin, w.sink, err)
 	} else {
 		w.change(ctx, c)
 	}
@@ -101,40 +100,40 @@ func (w *Writer) change(ctx context.Context, next *course) {
 
 // claim has the journal record a coordinated span's stage, before any row depends on the version. If
 // the sink has uncommitted data that does not mix with this version's, the span goes to the version
-// that staged that, or with stay set waits for it to be committed.
+// that staged that. If it must stay, it can do so only in a later epoch than that data's.
 func (w *Writer) claim(ctx context.Context, stay bool) error {
 	if w.mode != abi.Coordinated {
 		return nil
 	}
 	request := func() error {
-		err := w.delivery.request(ctx)
+		err := w.delivery.request(ctx, stay)
 		if blocked, ok := errors.AsType[*journal.Blocked](err); ok && !stay {
-			if err = w.join(ctx, blocked); err == nil {
-				err = w.delivery.request(ctx)
-			}
+			w.join(ctx, blocked.By)
+			err = w.delivery.request(ctx, true)
 		}
 		if blocked, ok := errors.AsType[*journal.Blocked](err); ok {
-			return abi.Errorf(abi.Retryable, "%w; have it committed, or if no client ever will, give it up with `sinkhost sink skip --force` and epoch %d", blocked, blocked.Epoch)
+			return abi.Errorf(abi.Retryable, "%w; have epoch %d committed, or go on with a later one", blocked, blocked.Epoch)
 		}
 		return err
 	}
 	return w.sink.Heal(ctx, request(), request)
 }
 
-// join takes the span's first rows, which are still in the inbox, to the version that is in the way.
-func (w *Writer) join(ctx context.Context, blocked *journal.Blocked) error {
-	other := w.sink.Staging(ctx, blocked.By)
-	if other == nil {
-		return blocked
+// join takes the span's first rows, which are still in the inbox, to the version that is in the way,
+// unless that has failed the sink or cannot serve it.
+func (w *Writer) join(ctx context.Context, stager journal.Stager) {
+	other := w.sink.Staging(ctx, stager)
+	if other == nil || stager.Digest == w.versions.Rejected() || other.Plugin.State == journal.Withdrawn {
+		return
 	}
 	c, err := openCourse(ctx, other)
 	if err != nil {
-		return fmt.Errorf("%s; the version that staged it cannot be opened: %w", blocked.Error(), err)
+		other.Log.Warn("cannot open the version that the sink's staged data is waiting for", "error", err)
+		return
 	}
 	rows := w.buffer.inbox().rows.Batch()
 	c.buffer.inbox().rows.AppendRows(rows, 0, rows.Len())
 	c.delivery.startSpan(w.delivery.epoch.Number, w.mode, w.versions.Rejected())
 	w.change(ctx, c)
 	w.versions.Later()
-	return nil
 }

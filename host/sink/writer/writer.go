@@ -31,7 +31,7 @@ type Writer struct {
 // Open starts the connector's writer for an attached sink.
 func Open(ctx context.Context, s *sink.Sink) (*Writer, error) {
 	w := &Writer{}
-	s, err := w.versions.Open(ctx, s, func(s *sink.Sink) (err error) {
+	s, err := w.versions.Open(ctx, s, abi.WriterRole, func(s *sink.Sink) (err error) {
 		w.course, err = openCourse(ctx, s)
 		return err
 	})
