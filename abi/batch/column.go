@@ -45,6 +45,9 @@ func (c *Column) IsNull(i int) bool {
 	return i>>3 < len(c.present) && c.present[i>>3]&(1<<(i&7)) == 0
 }
 
+// Nullable reports whether any slot may be NULL. If not, IsNull need not be asked.
+func (c *Column) Nullable() bool { return len(c.present) > 0 }
+
 // IsUnchanged reports whether the source left slot i out because the update did not touch it.
 // Such a slot is also null.
 func (c *Column) IsUnchanged(i int) bool {

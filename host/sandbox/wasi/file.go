@@ -70,6 +70,9 @@ func (w fileWriter) Write(p []byte) (int, error) {
 	if n > 0 {
 		w.system.meter.Moved(n)
 	}
+	if n >= 128<<10 {
+		startWriteback(w.handle)
+	}
 	return n, err
 }
 

@@ -38,6 +38,8 @@ type Source struct {
 type Block struct {
 	// at is first each row's size, and then where its next field goes.
 	at []int
+	// common is the part of the size that all rows have.
+	common int
 	// encoded holds the fields of the general columns, one column after another, and ends where each ends.
 	encoded []byte
 	ends    []int
@@ -48,6 +50,7 @@ type Block struct {
 func (b *Block) Append(dst []byte, sources []Source, from, to int) ([]byte, bool) {
 	b.at, b.encoded, b.ends = slices.Grow(b.at[:0], to-from)[:to-from], b.encoded[:0], append(b.ends[:0], 0)
 	clear(b.at)
+	b.common = 2 + 4*len(sources)
 	for _, s := range sources {
 		if !b.measure(s, from) {
 			return dst, false
@@ -55,7 +58,7 @@ func (b *Block) Append(dst []byte, sources []Source, from, to int) ([]byte, bool
 	}
 	end := len(dst)
 	for i, size := range b.at {
-		b.at[i], end = end, end+2+4*len(sources)+size
+		b.at[i], end = end, end+b.common+size
 	}
 	out := slices.Grow(dst, end-len(dst)+slack)[:end+slack]
 	for i, at := range b.at {
@@ -71,7 +74,9 @@ func (b *Block) Append(dst []byte, sources []Source, from, to int) ([]byte, bool
 		case verbatim, plainText:
 			b.putBytes(out, s.Values, from)
 		default:
-			b.putFixed(out, s, from)
+			if !b.putWords(out, s, from) {
+				b.putFixed(out, s, from)
+			}
 		}
 	}
 	return out[:end], true
@@ -96,6 +101,10 @@ func (b *Block) measure(s Source, from int) bool {
 		}
 	default:
 		width := widths[s.shape]
+		if !c.Nullable() {
+			b.common += width
+			break
+		}
 		for i := range sizes {
 			if !c.IsNull(from + i) {
 				sizes[i] += width
@@ -127,18 +136,40 @@ func (b *Block) encode(s Source, from int) bool {
 }
 
 func hasZero(text []byte) bool {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	const ones = everyByte
 	var found uint64
 	for ; len(text) >= 32; text = text[32:] {
 		w := (*[4]uint64)(unsafe.Pointer(&text[0])) // WebAssembly loads from any address
 		found |= (w[0]-ones)&^w[0] | (w[1]-ones)&^w[1] | (w[2]-ones)&^w[2] | (w[3]-ones)&^w[3]
 	}
-	return found&highs != 0 || slices.Contains(text, 0)
+	return found&topBits != 0 || slices.Contains(text, 0)
 }
 
 const null = 0xffffffff
 
 func put32(at *[4]byte, v uint32) { *(*uint32)(unsafe.Pointer(at)) = bits.ReverseBytes32(v) }
+
+// putWords is putFixed for the usual columns, and reports whether this is one.
+func (b *Block) putWords(out []byte, s Source, from int) bool {
+	c, offset := s.Values, int64(0)
+	switch {
+	case c.Nullable() || s.shape == oneByte:
+		return false
+	case s.shape == fourBytes:
+		for i, at := range b.at {
+			*word(out[at:]), b.at[i] = bits.ReverseBytes64(4<<32|uint64(uint32(c.Int32(from+i)))), at+8
+		}
+		return true
+	case s.shape == instant:
+		offset = secondsTo2000 * 1e6
+	}
+	for i, at := range b.at {
+		f := (*[slack]byte)(out[at:])
+		put32((*[4]byte)(f[:]), 8)
+		*word(f[4:]), b.at[i] = bits.ReverseBytes64(uint64(c.Int64(from+i)-offset)), at+12
+	}
+	return true
+}
 
 func (b *Block) putFixed(out []byte, s Source, from int) {
 	c, width := s.Values, widths[s.shape]
@@ -156,7 +187,7 @@ func (b *Block) putFixed(out []byte, s Source, from int) {
 			if s.shape == instant {
 				v -= secondsTo2000 * 1e6
 			}
-			*(*uint64)(unsafe.Pointer(&f[4])) = bits.ReverseBytes64(uint64(v))
+			*word(f[4:]) = bits.ReverseBytes64(uint64(v))
 		case 4:
 			put32((*[4]byte)(f[4:]), uint32(c.Int32(from+i)))
 		default:

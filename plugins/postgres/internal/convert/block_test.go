@@ -75,3 +75,25 @@ func TestAnUnchangedValueIsNotTakenForNull(t *testing.T) {
 		}
 	}
 }
+
+func TestShortDecimalsAreLikeAllOthers(t *testing.T) {
+	r, rows := rand.New(rand.NewPCG(1, 2)), batch.NewBuilder(&batch.Schema{Columns: []batch.Field{batch.Col("v", batch.Decimal)}})
+	for _, text := range []string{"NaN", "Infinity", "-Infinity", "", "-", ".", "1.", ".5", "1e5", "1.2.3", "--1", "1:", "/1", "1.\xb9", "\xff"} {
+		rows.Column(0).AppendBytes([]byte(text))
+	}
+	digits := func(n int) (text string) {
+		for range n {
+			text += string(rune('0' + r.IntN(10)))
+		}
+		return text
+	}
+	for range 20_000 {
+		rows.Column(0).AppendBytes([]byte("-"[r.IntN(2):] + digits(1+r.IntN(10)) + ("." + digits(10))[:r.IntN(12)]))
+	}
+	for c, i := rows.Batch().Column(0), 0; i < c.Len(); i++ {
+		want, wantErr := appendNumeric([]byte("before"), c.Bytes(i))
+		if got, err := appendDecimal(append(make([]byte, 0, 22), "before"...), c, i); !bytes.Equal(got, want) || (err == nil) != (wantErr == nil) {
+			t.Fatalf("%q: got %x, %v; want %x, %v", c.Bytes(i), got, err, want, wantErr)
+		}
+	}
+}

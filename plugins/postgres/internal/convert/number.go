@@ -197,16 +197,14 @@ func floatCodec(kind batch.Kind, name string, bits int) *Codec {
 func numericCodec(kind batch.Kind) *Codec {
 	digits := decimalText(kind)
 	var text []byte
-	return &Codec{
-		Wire: WireOf("numeric"), Direct: true, Total: kind != batch.Decimal, text: digits,
-		Append: func(dst []byte, c *batch.Column, i int) ([]byte, error) {
-			if kind == batch.Decimal {
-				return appendNumeric(dst, c.Bytes(i))
-			}
+	codec := &Codec{Wire: WireOf("numeric"), Direct: true, text: digits, Append: appendDecimal}
+	if kind != batch.Decimal {
+		codec.Total, codec.Append = true, func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 			text, _ = digits(text[:0], c, i)
 			return appendNumeric(dst, text)
-		},
+		}
 	}
+	return codec
 }
 
 // appendNumeric appends the binary form of decimal text: a header of group count, weight of the

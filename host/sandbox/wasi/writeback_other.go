@@ -1,0 +1,7 @@
+//go:build !linux
+
+package wasi
+
+import "os"
+
+func startWriteback(*os.File) {}
