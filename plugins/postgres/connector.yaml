@@ -7,6 +7,7 @@ aliases:
 sink_types: [append-only, upsert, retract]
 guarantee: exactly-once
 staging: {writes: 1, reads: [1]}
+buffer: {batch_size: 16MiB}
 properties:
   - name: host
     type: address

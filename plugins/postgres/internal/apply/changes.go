@@ -58,6 +58,13 @@ func (p *Plan) Check(tx *session.Tx, rows *batch.Batch, rejected *RowSet) error 
 
 func (p *Plan) changes(tx *session.Tx, rows *batch.Batch, rejected *RowSet, check bool) (*Changes, error) {
 	c := &Changes{plan: p, rows: rows, rejected: rejected, list: make([]change, 0, rows.Len()), window: rows.Len()}
+	if !check && len(*rejected) == 0 { // the server is idle until this returns
+		c.list = c.list[:rows.Len()]
+		for row := range c.list {
+			c.list[row].row = int32(row)
+		}
+		return c, nil
+	}
 	checker := checker{plan: p, rows: rows}
 	for row := range rows.Len() {
 		// The old half of an update that keeps its key does nothing: the row is not deleted, so its
