@@ -79,10 +79,10 @@ func (s *shared) misbehave(t *testing.T, m misdeed) {
 	rig.WantStatus(t, err, m.code, m.words)
 }
 
-// used returns how much of a quota a tenant holds.
-func (s *shared) used(name, quota string) float64 {
+// evilUse returns how much of a quota the hostile tenant holds.
+func (s *shared) evilUse(quota string) float64 {
 	var all admin.Tenants
-	must(s.t, s.api(name).Get(s.t.Context(), "/v1/tenants", &all))
+	must(s.t, s.api("evil").Get(s.t.Context(), "/v1/tenants", &all))
 	return all.Tenants[0].Quotas[quota].Used
 }
 
@@ -143,7 +143,7 @@ func TestGoodStreamsOutlastAHundredSwapsAndAHostileNeighbour(t *testing.T) {
 		}
 		rig.WantWords(t, s.api("evil").text("/v1/audit?limit=1000"), "quota_denied", "grant_denied")
 		rig.Eventually(t, "all that the neighbour held is given back", func() bool {
-			return s.used("evil", "streams")+s.used("evil", "connections")+s.used("evil", "open_files") == 0 && s.used("evil", "memory") < 1<<20
+			return s.evilUse("streams")+s.evilUse("connections")+s.evilUse("open_files") == 0 && s.evilUse("memory") < 1<<20
 		})
 		rig.Eventually(t, "unused versions are freed", func() bool {
 			modules, _ := os.ReadDir(filepath.Join(s.Data, "journal", "modules"))
@@ -182,7 +182,7 @@ func (s *shared) bundledDigest() string {
 
 // hog holds on to streams, and to memory in them, until each is refused.
 func (s *shared) hog(t *testing.T) {
-	rig.Eventually(t, "its streams have ended", func() bool { return s.used("evil", "streams") == 0 })
+	rig.Eventually(t, "its streams have ended", func() bool { return s.evilUse("streams") == 0 })
 	c := s.as("evil")
 	defer c.Close()
 	open := func() (*client.Writer, error) {
@@ -197,11 +197,11 @@ func (s *shared) hog(t *testing.T) {
 	_, err := open()
 	rig.WantStatus(t, err, codes.ResourceExhausted, "quota streams of 4")
 	for err = nil; err == nil && len(writers) > 0; writers = writers[1:] {
-		_, err = tryEpoch(writers[0], 1, rowsOf(0, 1))
+		err = tryEpoch(writers[0], 1, rowsOf(0, 1))
 	}
 	rig.WantStatus(t, err, codes.ResourceExhausted, "quota memory of 160MiB")
 	must(t, c.Close())
-	rig.Eventually(t, "its streams have ended", func() bool { return s.used("evil", "streams") == 0 })
+	rig.Eventually(t, "its streams have ended", func() bool { return s.evilUse("streams") == 0 })
 	wantError(t, s.api("evil").tryPush(make([]byte, 13<<20)), "quota module_size of 12MiB")
 }
 
@@ -217,7 +217,7 @@ func TestASpinningGuestDoesNotStopAHostWithOneCPU(t *testing.T) {
 		collections := func() string {
 			return regexp.MustCompile(`go_gc_duration_seconds_count \d+`).FindString(s.api("operator").text("/metrics"))
 		}
-		rig.Eventually(t, "it spins", func() bool { return s.used("evil", "cpu") > 0.2 })
+		rig.Eventually(t, "it spins", func() bool { return s.evilUse("cpu") > 0.2 })
 		before := collections()
 		rig.Eventually(t, "garbage is collected", func() bool {
 			j.step()

@@ -29,8 +29,9 @@ func without(name string) func(*abi.Manifest) {
 	}
 }
 
-func staging(writes int, reads ...int) func(*abi.Manifest) {
-	return func(m *abi.Manifest) { m.Staging.Writes, m.Staging.Reads = writes, reads }
+// newFormat makes a version write format 2.
+func newFormat(reads ...int) func(*abi.Manifest) {
+	return func(m *abi.Manifest) { m.Staging.Writes, m.Staging.Reads = 2, reads }
 }
 
 // ledger returns a version of the ledger connector that signs its calls.
@@ -116,7 +117,7 @@ func TestABadModuleChangesNothing(t *testing.T) {
 		"does not offer":     strings.ReplaceAll(string(good), "\x0arandom_get", "\x0arandom_set"),
 		"does not export":    strings.ReplaceAll(string(good), "\x0bsink_commit", "\x0bsink_commat"),
 		"ABI version 1":      string(ledger(t, "v2", func(m *abi.Manifest) { m.ABI = 2 })),
-		"must read the form": string(ledger(t, "v2", staging(2, 1))),
+		"must read the form": string(ledger(t, "v2", newFormat(1))),
 	} {
 		must(t, os.WriteFile(path, []byte(wasm), 0o644))
 		_, stderr, exit := s.host.Command("plugin", "push", path, "--admin", s.host.Admin)
@@ -144,7 +145,7 @@ func TestASinkGoesBackFromAVersionThatFailsIt(t *testing.T) {
 		{"on fire in write", []change{withDefault("fails", "write:panic")}},
 		{"fails in write", []change{withDefault("fails", "write:bad_data")}},
 		{"retry.timeout", []change{withDefault("fails", "barrier:retryable")}},
-		{"fails in barrier", []change{withDefault("fails", "barrier:fatal"), staging(2, 2)}},
+		{"fails in barrier", []change{withDefault("fails", "barrier:fatal"), newFormat(2)}},
 		{"on fire in commit", []change{withDefault("fails", "commit:panic")}},
 		{"on fire in applied", []change{withDefault("fails", "applied:panic")}},
 	} {
@@ -195,7 +196,7 @@ func TestAVersionIsNotBlamedForTheTargetOrTheRows(t *testing.T) {
 	s.push(ledger(t, "v3"))
 	bad := batch.NewBuilder(&notes)
 	must(t, bad.Append(batch.Insert, 1, "bad"))
-	_, err := tryEpoch(s.writers[0], s.epoch+1, bad.Batch())
+	err := tryEpoch(s.writers[0], s.epoch+1, bad.Batch())
 	rig.WantStatus(t, err, codes.InvalidArgument, "the ledger has standards")
 	s.crash()
 	s.step()
@@ -214,7 +215,7 @@ func TestTheReplayIsOfTheRowsAsTheyArrived(t *testing.T) {
 	for _, row := range [][]any{{batch.UpdateDelete, 1, "a"}, {batch.UpdateInsert, 2, "a"}, {batch.UpdateDelete, 2, "b"}, {batch.UpdateInsert, 3, "b"}} {
 		must(t, shifts.Append(row[0].(batch.Op), row[1:]...))
 	}
-	_, err := tryEpoch(w, 1, shifts.Batch())
+	err := tryEpoch(w, 1, shifts.Batch())
 	must(t, err)
 	want(t, "writes", book.Calls("write by changelog"), []string{"write by changelog: 4 rows in bucket 0"})
 	want(t, "rows", len(rig.Lines(t, book.Path)), 4)
@@ -237,7 +238,7 @@ func TestFormatsThatDoNotMixWaitUntilNothingIsStaged(t *testing.T) {
 	t.Parallel()
 	s := startSwapping(t, rig.Options{})
 	s.stage()
-	s.push(ledger(t, "v2", staging(2, 1, 2)))
+	s.push(ledger(t, "v2", newFormat(1, 2)))
 	s.stage()
 	s.wantRunning("v1", "v1")
 	s.crash()
@@ -252,7 +253,7 @@ func TestFormatsThatDoNotMixWaitUntilNothingIsStaged(t *testing.T) {
 
 	s.stage()
 	s.sink.Properties["connector"], s.sink.Properties["retry.timeout"] = "ledger@v1", "0"
-	_, err := tryEpoch(s.host.Writer(s.sink), s.epoch, rowsOf(0, 1))
+	err := tryEpoch(s.host.Writer(s.sink), s.epoch, rowsOf(0, 1))
 	rig.WantStatus(t, err, codes.Unavailable, "staging format 2", "a later one")
 	s.writers = []*client.Writer{s.host.Writer(s.sink)}
 	s.step()
@@ -264,7 +265,7 @@ func TestFormatsThatDoNotMixWaitUntilNothingIsStaged(t *testing.T) {
 func TestAnEpochThatCannotGoBackDoesNotKeepTheSinkOnTheFailedVersion(t *testing.T) {
 	t.Parallel()
 	s := startSwapping(t, rig.Options{}, "retry.timeout=0")
-	s.push(ledger(t, "v2", staging(2, 2)))
+	s.push(ledger(t, "v2", newFormat(2)))
 	s.book.Fail("barrier", "pass", "fatal")
 	sent := s.sent
 	rig.WantStatus(t, s.tryStage(), codes.Internal, "cannot go back")
@@ -375,7 +376,7 @@ func TestAnyHostFinishesACommitWithTheJournalsModule(t *testing.T) {
 	s.stage()
 	s.book.Fail("rendered", "fatal")
 	rig.WantStatus(t, s.coordinator.Commit(s.epoch, s.staged...), codes.Internal, "fails in rendered")
-	s.push(ledger(t, "v2", staging(2, 2)))
+	s.push(ledger(t, "v2", newFormat(2)))
 	s.host.Kill()
 
 	s.host = rig.Start(t, options)
@@ -387,7 +388,7 @@ func TestAnyHostFinishesACommitWithTheJournalsModule(t *testing.T) {
 	s.wantRunning("v2", "v2")
 
 	other := apiOf(t, rig.Start(t, options), "")
-	other.push(ledger(t, "v3", staging(2, 2)))
+	other.push(ledger(t, "v3", newFormat(2)))
 	rig.Eventually(t, "the first host has moved", func() bool {
 		s.step()
 		return slices.Equal(s.running("s"), []string{"v3", "v3"})

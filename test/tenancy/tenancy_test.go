@@ -65,13 +65,12 @@ func rowsOf(from, count int) *batch.Batch {
 	return b.Batch()
 }
 
-func tryEpoch(w *client.Writer, number uint64, batches ...*batch.Batch) (client.Metadata, error) {
-	for _, rows := range batches {
-		if err := w.Write(number, rows); err != nil {
-			return nil, err
-		}
+func tryEpoch(w *client.Writer, number uint64, rows *batch.Batch) error {
+	err := w.Write(number, rows)
+	if err == nil {
+		_, err = w.Checkpoint(number)
 	}
-	return w.Checkpoint(number)
+	return err
 }
 
 // job is a client of one sink, whose rows have the ids from 0 up.
@@ -301,7 +300,7 @@ func (s *shared) probe(owner string, properties ...string) error {
 	if err != nil {
 		return err
 	}
-	if _, err = tryEpoch(w, 1, rowsOf(0, 1)); err != nil {
+	if err = tryEpoch(w, 1, rowsOf(0, 1)); err != nil {
 		return err
 	}
 	return w.Close()

@@ -62,7 +62,7 @@ func TestRevokingATokenEndsItsStreamsAlone(t *testing.T) {
 		rig.WantWords(t, stdout+stderr, `revoked a token of tenant "acme"`)
 	})
 	rig.WantStatus(t, revoked.coordinator.Commit(1, revoked.staged...), codes.Unauthenticated, "is revoked")
-	_, err := tryEpoch(revoked.writers[0], 2, rowsOf(0, 1))
+	err := tryEpoch(revoked.writers[0], 2, rowsOf(0, 1))
 	rig.WantStatus(t, err, codes.Unauthenticated, "is revoked")
 	kept.step()
 	kept.check()

@@ -98,7 +98,8 @@ func TestCompilersTakeTurns(t *testing.T) {
 		if synctest.Wait(); len(ran) != 1 {
 			t.Fatalf("%d ran beside the first", len(ran))
 		}
-		if done(); !<-ran || !<-ran {
+		done()
+		if first, second := <-ran, <-ran; !first || !second {
 			t.Error("one never ran")
 		}
 	})

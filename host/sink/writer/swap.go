@@ -89,7 +89,7 @@ func (w *Writer) change(ctx context.Context, next *course) {
 	if next.sink.Options.Mode != w.sink.Options.Mode && !w.inSpan {
 		w.mode = ""
 	}
-	w.course.close(ctx, next)
+	w.close(ctx, next)
 	w.course = next
 	w.stream.Runs(next.sink)
 	if !w.inSpan {

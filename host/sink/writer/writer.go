@@ -197,7 +197,7 @@ func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte,
 func (w *Writer) Close(ctx context.Context) {
 	w.rest.disarm()
 	w.dismiss(ctx)
-	w.course.close(ctx, nil)
+	w.close(ctx, nil)
 	if w.trial != nil {
 		w.trial.spool.release()
 	}

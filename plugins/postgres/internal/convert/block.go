@@ -123,7 +123,7 @@ func (b *Block) encode(s Source, from int) bool {
 	for i := range b.at {
 		if start := len(b.encoded); !s.Values.IsNull(from + i) {
 			var err error
-			if b.encoded, err = s.Codec.Append(b.encoded, s.Values, from+i); err != nil {
+			if b.encoded, err = s.Append(b.encoded, s.Values, from+i); err != nil {
 				return false
 			}
 			b.at[i] += len(b.encoded) - start
