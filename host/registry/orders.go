@@ -112,6 +112,8 @@ func (r *Registry) Rollback(ctx context.Context, scope, actor, name, to string) 
 	switch {
 	case i < 0 && to != "":
 		return nil, fmt.Errorf("%w: %s has no version %.100q; `sinkhost plugin list` shows the ones it has", ErrUnknown, name, to)
+	case i < 0 && scope != "":
+		return nil, abi.Errorf(abi.TargetMismatch, "the tenant has no earlier version of %s; `sinkhost plugin remove` goes back to the host's", name)
 	case i < 0:
 		return nil, abi.Errorf(abi.TargetMismatch, "%s has no earlier version to go back to", name)
 	}

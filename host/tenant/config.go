@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -103,8 +104,8 @@ func (c *config) file(n node) []byte {
 
 func (c *config) parse(text []byte) (err error) {
 	document, err := parseYAML(text)
-	if document == nil {
-		return err
+	if document == nil || document.Content[0].Tag == "!!null" { // a failed export must not open the host to all
+		return cmp.Or(err, errors.New("the file has no settings; a host without tenants needs none"))
 	}
 	root := node{err: &err}.child(document.Content[0], "")
 	root.settings(settings{
@@ -115,7 +116,11 @@ func (c *config) parse(text []byte) (err error) {
 		"operator": func(n node) { n.settings(c.credentials("")) },
 		"ceiling":  func(n node) { c.ceiling = parseQuotas(n) },
 		"defaults": func(n node) { c.defaults = parseQuotas(n) },
-		"tenants":  func(n node) { n.entries(c.parseTenant) },
+		"tenants": func(n node) {
+			if n.entries(c.parseTenant); len(c.tenants) == 0 {
+				n.fail("name a tenant, or leave this out to admit anyone")
+			}
+		},
 	})
 	for name := range c.certificates {
 		switch {

@@ -51,20 +51,23 @@ var someHash = hashOf(nil)
 func TestBadConfigurations(t *testing.T) {
 	withSecret := func(body string) string { return "tenants:\n  a:\n    secrets:\n      key: " + body }
 	for text, words := range map[string]string{
-		"tenant: {}":                                                      `line 1: there is no setting "tenant"; the nearest is "tenants"`,
-		"tenants: [a]":                                                    "tenants: expected NAME: VALUE",
-		"tenants: {Acme: }":                                               "lower-case",
-		"tenants:\n  a:\n  a:":                                            `line 3: tenants: "a" is given twice`,
-		"tenants: {a: }\n---\ntenants:":                                   "second document",
-		"tenants: {a: {listen: 50061}}":                                   "write HOST:PORT",
-		"tenants: {a: {allow_net: db}}":                                   `tenants.a.allow_net "db"`,
-		"tenants: {a: {tokens: hunter2}}":                                 "never the token",
-		"tenants: {a: {allow_dir: x}, b: {allow_dir: x/y}}":               "overlaps",
-		"tenants: {a: {certificates: a}}":                                 "need tls",
-		"tenants: {a: {quotas: {memroy: 1GiB}}}":                          `the nearest is "memory"`,
-		"tenants: {a: {quotas: {cpu: lots}}}":                             "number of cores",
-		"defaults: {instance_memory: 3GiB}":                               "above the maximum of 2GiB",
-		"ceiling: {memory: 1GiB}\ntenants: {a: {quotas: {memory: 2GiB}}}": "tenants.a.quotas: memory of 2GiB is above the ceiling of 1GiB",
+		"tenant: {}":                      `line 1: there is no setting "tenant"; the nearest is "tenants"`,
+		"# nothing":                       "no settings",
+		"---":                             "no settings",
+		"tenants:":                        "name a tenant",
+		"tenants: [a]":                    "tenants: expected NAME: VALUE",
+		"tenants: {Acme: }":               "lower-case",
+		"tenants:\n  a:\n  a:":            `line 3: tenants: "a" is given twice`,
+		"tenants: {a: }\n---\ntenants:":   "second document",
+		"tenants: {a: {listen: 50061}}":   "write HOST:PORT",
+		"tenants: {a: {allow_net: db}}":   `tenants.a.allow_net "db"`,
+		"tenants: {a: {tokens: hunter2}}": "never the token",
+		"tenants: {a: {allow_dir: x}, b: {allow_dir: x/y}}":                              "overlaps",
+		"tenants: {a: {certificates: a}}":                                                "need tls",
+		"tenants: {a: {quotas: {memroy: 1GiB}}}":                                         `the nearest is "memory"`,
+		"tenants: {a: {quotas: {cpu: lots}}}":                                            "number of cores",
+		"defaults: {instance_memory: 3GiB}":                                              "above the maximum of 2GiB",
+		"ceiling: {memory: 1GiB}\ntenants: {a: {quotas: {memory: 2GiB}}}":                "tenants.a.quotas: memory of 2GiB is above the ceiling of 1GiB",
 		"operator: {tokens: " + someHash + "}\ntenants: {a: {tokens: " + someHash + "}}": "the operator has this one too",
 		"tls: {certificate: missing.pem, key: missing.pem}":                              "no such file",
 		"tls: {key: '-----BEGIN hunter2'}":                                               "not its text",
@@ -113,7 +116,7 @@ func TestQuotasComeInLayers(t *testing.T) {
 			t.Errorf("%s of %s is %d, want %d", c.kind, c.tenant, got, c.want)
 		}
 	}
-	if d.Named(Default) != nil || open(t, "# nothing\n").Named(Default).Account.Limit(quota.Memory) != quota.Unlimited {
+	if d.Named(Default) != nil || open(t, "admin_hosts: []").Named(Default).Account.Limit(quota.Memory) != quota.Unlimited {
 		t.Error("the anonymous tenant is there with tenants, or limited without")
 	}
 }

@@ -80,7 +80,8 @@ func TestABadEditIsRefused(t *testing.T) {
 	j := s.files(s.as("acme"), "acme", "s", 1)
 	for _, c := range [][2]string{
 		{twoTenants + "  [", "line 6"},
-		{"", "needs a restart"},
+		{"", "no settings"},
+		{"operator: {tokens: $operator}", "needs a restart"},
 		{strings.Replace(twoTenants, "allow_dir: bolt", "allow_dir: acme/inner", 1), "overlaps"},
 		{strings.Replace(twoTenants, "allow_dir: bolt", "listen: "+s.Address, 1), "address already in use"},
 		{strings.Replace(twoTenants, "allow_dir: bolt", "listen: '0.0.0.0:0'", 1), "--allow-unauthenticated"},
