@@ -49,6 +49,9 @@ func (a api) tenants(r *request) error {
 		shown := Tenant{Name: t.Name, Listen: a.Host.Tenants.Listener(t.Name), Description: t.Access().Describe(), Quotas: map[string]Quota{}}
 		for k, usage := range t.Account.Usage() {
 			kind := quota.Kind(k)
+			if kind == quota.Modules {
+				usage.Used = a.modulesOf(t)
+			}
 			q := Quota{Used: kind.Natural(usage.Used), Reached: usage.Reached}
 			if usage.Limit != quota.Unlimited {
 				q.Limit = new(kind.Natural(usage.Limit))
@@ -61,6 +64,16 @@ func (a api) tenants(r *request) error {
 		all.ConfigError = err.Error()
 	}
 	return reply(r.w, all)
+}
+
+func (a api) modulesOf(t *tenant.Tenant) (n int64) {
+	versions, _ := a.Host.Registry.List()
+	for _, v := range versions {
+		if v.Scope == t.Name {
+			n++
+		}
+	}
+	return n
 }
 
 // Logs is the answer of GET /v1/logs.

@@ -28,7 +28,9 @@ type code struct {
 	released time.Time
 	// attempt is the compilation that is running or has succeeded.
 	attempt *attempt
-	ahead   bool
+	// ahead says that compileAhead is at work, and failures how often it has been in vain.
+	ahead    bool
+	failures int
 }
 
 type attempt struct {
@@ -273,15 +275,16 @@ func (r *Registry) compileAhead(p *Plugin) {
 	release := r.hold(p)
 	c := r.codes[p.key()]
 	c.ahead = true
+	failures := c.failures
 	r.work.Go(func() {
 		defer release()
 		if _, err := r.Module(r.life, p); err != nil && !errors.Is(err, ErrUnfit) && r.life.Err() == nil {
 			r.Log.Warn("cannot prepare a version of a connector yet", "scope", p.Scope, "connector", p.Name, "error", err)
-			r.sleep(5 * time.Second)
+			r.sleep(5 * time.Second << min(failures, 9))
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		c.ahead = false
+		c.ahead, c.failures = false, failures+1
 		r.publish()
 	})
 }

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -250,11 +251,12 @@ func (f *Follower) Failed(ctx context.Context, tried *registry.Plugin, running *
 }
 
 // WentBack sends all of the sink's streams from the active version, which has failed, to the one that
-// this stream runs.
+// this stream runs; or if that is itself unproven, to the one before.
 func (f *Follower) WentBack(ctx context.Context, from *registry.Plugin, to *Sink, cause error) {
 	if !f.isActive(from) {
 		return
 	}
+	to = cmp.Or(f.Fallback(to), to)
 	f.prove(to, to.Plugin)
 	f.rejected = true
 	news, err := to.Timeline.Reject(ctx, journal.Rejection{Digest: from.Digest, Position: f.active.Position, Reason: cause.Error(), By: f.as}, to.Plugin.Digest)

@@ -31,6 +31,8 @@ var (
 // config is the configuration file, with all the files that it names.
 type config struct {
 	dir string
+	// elsewhere is as in Config.
+	elsewhere bool
 	// files are those that were read for it, or could not be, and stamps says how they were just before.
 	files  []string
 	stamps []filestamp.Stamp
@@ -65,9 +67,9 @@ func newConfig() *config {
 }
 
 // loadConfig returns a config even with an error, for its list of files.
-func loadConfig(path string) (*config, error) {
+func loadConfig(path string, elsewhere bool) (*config, error) {
 	c := newConfig()
-	c.dir = filepath.Dir(path)
+	c.dir, c.elsewhere = filepath.Dir(path), elsewhere
 	text, err := c.read(path)
 	if err == nil {
 		err = c.parse(text)
@@ -98,7 +100,9 @@ func (c *config) path(n node) string {
 
 func (c *config) file(n node) []byte {
 	text, err := c.read(c.path(n))
-	n.check(err)
+	if !c.elsewhere {
+		n.check(err)
+	}
 	return text
 }
 
@@ -135,6 +139,10 @@ func (c *config) parse(text []byte) (err error) {
 }
 
 func (c *config) parseTLS(n node) {
+	if c.elsewhere {
+		c.certificate, c.clientCAs = &tls.Certificate{}, x509.NewCertPool()
+		return
+	}
 	var certificate, key []byte
 	n.settings(settings{
 		"certificate": func(n node) { certificate = c.pemFile(n) },
@@ -258,6 +266,7 @@ func (c *config) parseSecret(name, n node) (s secret) {
 	switch {
 	case sources != 1:
 		n.fail("give one of value, file and env")
+	case c.elsewhere:
 	case s.value == "":
 		n.fail("the secret is empty, or its variable is not set")
 	case strings.ToValidUTF8(s.value, "") != s.value || strings.ContainsRune(s.value, 0):

@@ -164,7 +164,7 @@ func TestTheConfigurationAndItsFilesAreNeverGranted(t *testing.T) {
 
 func TestTokensAreEditedInPlace(t *testing.T) {
 	for _, text := range []string{
-		"# kept", "# kept\ntenants:\n", "tenants: {} # kept", "tenants:\n  123: # kept\n", "# kept\ntenants: {'123': {tokens: " + someHash + "}}",
+		"# kept", "# kept\ntenants:\n", "tenants: {} # kept", "tenants:\n  '123':\n    tokens: # kept\n", "tenants:\n  123: # kept\n", "# kept\ntenants: {'123': {tokens: " + someHash + "}}",
 		"tenants:\n  '123':\n    tokens: [" + someHash + "]\n    # kept\n    secrets: {k: {value: '007'}}\n",
 	} {
 		config := options(t, text)
@@ -186,6 +186,20 @@ func TestTokensAreEditedInPlace(t *testing.T) {
 		}
 		if _, err := RemoveToken(config.File, token); err == nil {
 			t.Error("a token was revoked twice")
+		}
+	}
+}
+
+func TestAnEditSaysWhenItCannotTakeEffect(t *testing.T) {
+	const start = "tenants:\n  a:\n    tokens: HASH\n    secrets:\n      k:\n"
+	for rest, words := range map[string]string{
+		"        env: SINKHOST_TEST_UNSET\n":                          "",
+		"        value: v\ndefaults: {strems: 3}\n":                   "a running host keeps its tokens",
+		"        value: >\n          a\n            b\n          c\n": "edit it by hand",
+	} {
+		_, err := RemoveToken(options(t, strings.Replace(start, "HASH", someHash, 1)+rest).File, someHash)
+		if (err == nil) != (words == "") || err != nil && !strings.Contains(err.Error(), words) {
+			t.Errorf("%q: got %v, want %q", rest, err, words)
 		}
 	}
 }

@@ -36,6 +36,9 @@ type Config struct {
 	Stored func(ctx context.Context, tenant string) (int64, error)
 	Audit  *audit.Log
 	Log    *slog.Logger
+
+	// elsewhere says that this is not the host, and so may lack the host's secrets.
+	elsewhere bool
 }
 
 // Directory is the tenants of a host. It is safe for concurrent use.
@@ -64,7 +67,7 @@ func Open(options Config) (*Directory, error) {
 	if d.options.File, err = filepath.Abs(options.File); err != nil {
 		return nil, err
 	}
-	c, err := loadConfig(d.options.File)
+	c, err := loadConfig(d.options.File, options.elsewhere)
 	if err == nil {
 		err = d.apply(c)
 	}

@@ -37,7 +37,7 @@ func (d *Directory) Watch(ctx context.Context) {
 }
 
 func (d *Directory) reload() *config {
-	c, err := loadConfig(d.options.File)
+	c, err := loadConfig(d.options.File, false)
 	if err == nil {
 		err = d.apply(c)
 	}

@@ -141,6 +141,7 @@ func TestASinkGoesBackFromAVersionThatFailsIt(t *testing.T) {
 		{`unknown property "disposable"`, []change{without("disposable")}},
 		{"cannot be coordinated", []change{func(m *abi.Manifest) { m.Guarantee = abi.AtLeastOnce }}},
 		{"fails in open", []change{withDefault("fails", "open:invalid_config")}},
+		{"has no coordinator", []change{withDefault("fails", "coordinator"), newFormat(2)}},
 		{"fails in begin", []change{withDefault("fails", "begin:fatal")}},
 		{"on fire in write", []change{withDefault("fails", "write:panic")}},
 		{"fails in write", []change{withDefault("fails", "write:bad_data")}},
@@ -311,6 +312,19 @@ func TestCommittingAnothersStagesDoesNotProveAVersion(t *testing.T) {
 	s.stage()
 	s.push(ledger(t, "v2", withDefault("fails", "write:fatal")))
 	must(t, s.tryCommit())
+	s.crash()
+	s.step()
+	s.wantRunning("v1", "v1")
+	s.check()
+}
+
+func TestASinkDoesNotGoBackToAVersionThatNeverWrote(t *testing.T) {
+	t.Parallel()
+	s := startSwapping(t, rig.Options{}, "disposable=false")
+	s.push(ledger(t, "v2", withDefault("fails", "write:panic")))
+	rig.Eventually(t, "the writers have moved", func() bool { return slices.Equal(s.running("s"), []string{"v2", "v2"}) })
+	s.push(ledger(t, "v3", without("disposable")))
+	s.step()
 	s.crash()
 	s.step()
 	s.wantRunning("v1", "v1")

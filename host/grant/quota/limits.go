@@ -179,7 +179,7 @@ func (k Kind) FormatUse(n int64) string {
 		return fmt.Sprintf("%.1fMiB in all", float64(n)/(1<<20))
 	case Memory, Disk:
 		return fmt.Sprintf("%.1fMiB", float64(n)/(1<<20))
-	case InstanceMemory, CallTime, Modules, ModuleSize:
+	case InstanceMemory, CallTime, ModuleSize:
 		return "-"
 	default:
 		return k.Format(n)

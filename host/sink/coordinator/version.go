@@ -23,10 +23,17 @@ func (c *Coordinator) Changed() <-chan struct{} { return c.versions.Changed() }
 
 // Prepare opens a new version between two commits, so that the next need not wait for it.
 func (c *Coordinator) Prepare(ctx context.Context) {
-	if connected := c.instance != nil; c.versions.Heard(c.wanted) {
-		if c.follow(ctx); connected {
-			_ = c.connect(ctx) // that commit tries again, and deals with a failure
-		}
+	last, connected := c.wanted, c.instance != nil
+	if !c.versions.Heard(last) {
+		return
+	}
+	if c.follow(ctx); !connected {
+		return
+	}
+	if err := c.connect(ctx); err != nil {
+		c.versions.NotOpened(ctx, c.wanted.Plugin, last, err)
+		c.wanted = last
+		c.run(last)
 	}
 }
 

@@ -75,6 +75,13 @@ func (w *Writer) follow(ctx context.Context) {
 	if stager := next.Plugin.Stager(); w.sink.Options.Mode != abi.Local && !stager.Mixes(w.sink.Plugin.Stager()) {
 		if obstructed, err := w.sink.Timeline.Obstructed(ctx, stager); obstructed || err != nil {
 			w.versions.Later()
+			w.dismiss(ctx)
+			return
+		}
+		// No other version could commit what this one stages.
+		if err := w.checkCoordinator(ctx, next); err != nil {
+			w.dismiss(ctx)
+			w.versions.NotOpened(ctx, next.Plugin, w.sink, err)
 			return
 		}
 	}
@@ -83,6 +90,17 @@ func (w *Writer) follow(ctx context.Context) {
 	} else {
 		w.change(ctx, c)
 	}
+}
+
+func (w *Writer) checkCoordinator(ctx context.Context, next *sink.Sink) error {
+	if w.mode == abi.Local || next.Options.Mode == abi.Local {
+		return nil
+	}
+	instance, _, err := next.Open(ctx, abi.CoordinatorRole, 0)
+	if err == nil {
+		instance.Close()
+	}
+	return err
 }
 
 func (w *Writer) change(ctx context.Context, next *course) {

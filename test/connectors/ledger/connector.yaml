@@ -36,4 +36,4 @@ properties:
   - name: label
     description: Noted with each call. A version gives it a default, to be told from the others.
   - name: fails
-    description: CALL:FAULT, which then fires in every such call.
+    description: CALL:FAULT, which then fires in every such call; or coordinator, which then never opens.

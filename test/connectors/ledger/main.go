@@ -107,6 +107,9 @@ func (connector) NewWriter(_ context.Context, sink *sdk.Sink) (sdk.Writer, error
 
 func (connector) NewCoordinator(_ context.Context, sink *sdk.Sink) (sdk.Coordinator, error) {
 	l, err := open(sink)
+	if err == nil && l.Fails == "coordinator" {
+		return nil, errors.New("the ledger has no coordinator")
+	}
 	if err == nil && l.Defect == "wipes-staging" {
 		for _, stage := range l.staged() {
 			err = errors.Join(err, os.Remove(l.stagedPath(stage)))
