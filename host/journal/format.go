@@ -58,6 +58,11 @@ const uncommittedStages = `timeline = $1 AND settled IS NULL AND mode = 'coordin
 // obstacles has an entry for each module whose uncommitted stages do not mix with those of stager. It
 // leaves out the stages that were handed out for epochs below from.
 func (tl *Timeline) obstacles(t *txn, stager Stager, from uint64) (found []*Blocked) {
+	// Nearly always there is one format, which an index shows by two ranges and not by <>.
+	const unsettled = `SELECT 1 FROM sinkhost_stages WHERE timeline = $1 AND settled IS NULL AND formats `
+	if !t.one(unsettled+`< $2 UNION ALL `+unsettled+`> $2 LIMIT 1`, args(tl.ID, stager.formats()), new(int)) {
+		return nil
+	}
 	var other stagerColumns
 	var epoch epochColumn
 	t.each(`SELECT module, formats, max(epoch) FROM sinkhost_stages WHERE `+uncommittedStages+` AND formats <> $2

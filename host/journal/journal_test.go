@@ -337,3 +337,22 @@ func BenchmarkEpochs(b *testing.B) {
 	b.ReportMetric(float64(time.Since(began).Microseconds())/1000, "open-ms")
 	b.ReportMetric(float64(info.Size())/1024, "KiB")
 }
+
+// BenchmarkBacklog commits while the writer stays a number of epochs ahead, which should cost nothing.
+func BenchmarkBacklog(b *testing.B) {
+	for _, ahead := range []uint64{0, 5000} {
+		b.Run(fmt.Sprint(ahead), func(b *testing.B) {
+			_, tl := open(b, Config{Dir: b.TempDir()})
+			generation, epoch := coordinate(b, tl), uint64(0)
+			var ids []string
+			for i := range ahead {
+				ids = append(ids, staged(b, tl, 1+i).ID)
+			}
+			for b.Loop() {
+				epoch++
+				ids = append(ids, staged(b, tl, epoch+ahead).ID)
+				commit(b, tl, generation, epoch, ids[epoch-1])
+			}
+		})
+	}
+}

@@ -47,7 +47,9 @@ CREATE TABLE sinkhost_stages (
 	settled      BIGINT,                       -- the sink's commits when nothing was left to do
 	changed_at   BIGINT NOT NULL
 );
-CREATE INDEX sinkhost_stages_settled ON sinkhost_stages (timeline, settled);
+-- Writers may run thousands of epochs ahead, and no step of an epoch should have to read them all.
+CREATE INDEX sinkhost_stages_state ON sinkhost_stages (timeline, settled, state, epoch);
+CREATE INDEX sinkhost_stages_formats ON sinkhost_stages (timeline, settled, formats);
 CREATE TABLE sinkhost_commits (
 	timeline   TEXT NOT NULL REFERENCES sinkhost_sinks ON DELETE CASCADE,
 	number     BIGINT NOT NULL,
