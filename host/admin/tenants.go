@@ -44,13 +44,13 @@ func (a api) visibleTenants(r *request) (visible []*tenant.Tenant) {
 }
 
 func (a api) tenants(r *request) error {
-	all := Tenants{Tenants: []Tenant{}}
+	all, modules := Tenants{Tenants: []Tenant{}}, a.modulesByScope()
 	for _, t := range a.visibleTenants(r) {
 		shown := Tenant{Name: t.Name, Listen: a.Host.Tenants.Listener(t.Name), Description: t.Access().Describe(), Quotas: map[string]Quota{}}
 		for k, usage := range t.Account.Usage() {
 			kind := quota.Kind(k)
 			if kind == quota.Modules {
-				usage.Used = a.modulesOf(t)
+				usage.Used = modules[t.Name]
 			}
 			q := Quota{Used: kind.Natural(usage.Used), Reached: usage.Reached}
 			if usage.Limit != quota.Unlimited {
@@ -66,14 +66,13 @@ func (a api) tenants(r *request) error {
 	return reply(r.w, all)
 }
 
-func (a api) modulesOf(t *tenant.Tenant) (n int64) {
+func (a api) modulesByScope() map[string]int64 {
+	counts := map[string]int64{}
 	versions, _ := a.Host.Registry.List()
 	for _, v := range versions {
-		if v.Scope == t.Name {
-			n++
-		}
+		counts[v.Scope]++
 	}
-	return n
+	return counts
 }
 
 // Logs is the answer of GET /v1/logs.

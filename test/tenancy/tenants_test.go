@@ -119,6 +119,13 @@ func TestATenantSeesOnlyItsOwn(t *testing.T) {
 	other.stage()
 	want(t, "the tenant's version", acme.running("same"), []string{"confidential"})
 	want(t, "the other's version", bolt.running("same"), []string{"1.0.0"})
+	var all admin.Tenants
+	must(t, s.api("operator").Get(t.Context(), "/v1/tenants", &all))
+	modules := map[string]float64{}
+	for _, shown := range all.Tenants {
+		modules[shown.Name] = shown.Quotas["modules"].Used
+	}
+	want(t, "modules in use", modules, map[string]float64{"acme": 1, "bolt": 0})
 	openJob(t, s.as("acme"), client.Sink{Name: "confidential", Schema: notes, Properties: book.Properties()}, book.Path, 1).step()
 
 	for _, path := range []string{"/v1/plugins?all=true", "/v1/sinks", "/v1/timelines", "/v1/tenants", "/v1/logs", "/v1/audit", "/metrics"} {
