@@ -67,20 +67,18 @@ func (w *Writer) open(ctx context.Context, next *sink.Sink) (*course, error) {
 // follow moves a writer that is between spans to the version that it should run. The old instance
 // stays until the new one is open, so a version that will not open costs nothing.
 func (w *Writer) follow(ctx context.Context) {
+	defer w.dismiss(ctx)
 	next := w.versions.Next(ctx, w.sink)
 	if next == w.sink {
-		w.dismiss(ctx)
 		return
 	}
 	if stager := next.Plugin.Stager(); w.sink.Options.Mode != abi.Local && !stager.Mixes(w.sink.Plugin.Stager()) {
 		if obstructed, err := w.sink.Timeline.Obstructed(ctx, stager); obstructed || err != nil {
 			w.versions.Later()
-			w.dismiss(ctx)
 			return
 		}
 		// No other version could commit what this one stages.
 		if err := w.checkCoordinator(ctx, next); err != nil {
-			w.dismiss(ctx)
 			w.versions.NotOpened(ctx, next.Plugin, w.sink, err)
 			return
 		}
