@@ -16,6 +16,7 @@ const ImportModule = "sinkhost"
 const (
 	ExportBuffer     = "sink_buffer"
 	ExportValidate   = "sink_validate"
+	ExportDescribe   = "sink_describe"
 	ExportOpen       = "sink_open"
 	ExportBeginEpoch = "sink_begin_epoch"
 	ExportWrite      = "sink_write"

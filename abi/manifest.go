@@ -21,6 +21,8 @@ type Manifest struct {
 	SinkTypes   []SinkType `json:"sink_types"`
 	Guarantee   Guarantee  `json:"guarantee"`
 	Properties  []Property `json:"properties,omitempty"`
+	// Features lists what the connector takes beyond whole rows.
+	Features []Feature `json:"features,omitempty"`
 	// Addresses are the HOST:PORT pairs that the connector needs whatever its properties say. Listing
 	// one informs the operator and grants nothing.
 	Addresses []string `json:"addresses,omitempty"`
@@ -91,6 +93,8 @@ type Property struct {
 	Description string       `json:"description,omitempty"`
 	// Values, if set, are the only ones allowed. Case is ignored; the connector sees this spelling.
 	Values []string `json:"values,omitempty"`
+	// Port is the one that an address stands for if it names none, and no property "port" is given.
+	Port int `json:"port,omitempty"`
 	// Min and Max bound an int, a size in bytes or a duration in milliseconds.
 	Min *int64 `json:"min,omitempty"`
 	Max *int64 `json:"max,omitempty"`

@@ -35,7 +35,7 @@ const (
 	CoordinatorRole Role = "coordinator"
 )
 
-// Sink is the input of sink_validate and sink_open.
+// Sink is the input of sink_validate, sink_describe and sink_open.
 type Sink struct {
 	Name     string       `json:"name"`
 	Database string       `json:"database"`
@@ -52,6 +52,13 @@ type Sink struct {
 	// Generation rises with every coordinator of the timeline. It is 0 for an instance that will
 	// only be asked to abort, which must not fence anyone.
 	Generation uint64 `json:"generation,omitempty"`
+}
+
+// Described is the optional reply of sink_describe.
+type Described struct {
+	// Schema has the columns that rows can be written to, and the key. It is absent if there is no
+	// target yet, or it has no columns of its own.
+	Schema *batch.Schema `json:"schema,omitempty"`
 }
 
 // Opened is the optional reply of sink_open.
@@ -71,13 +78,15 @@ type Opened struct {
 }
 
 // Epoch is the input of sink_begin_epoch and sink_barrier. It spans the rows between two
-// checkpoints; one without rows never reaches the connector.
+// checkpoints; one without rows or an alteration never reaches the connector.
 type Epoch struct {
 	// Number is the first epoch of the span in sink_begin_epoch, and the checkpoint's in sink_barrier.
 	Number uint64 `json:"epoch,string"`
 	// Stage is 32 hex digits, new for each writer, epoch and attempt. Name all staged data after it.
 	Stage string     `json:"stage"`
 	Mode  CommitMode `json:"mode"`
+	// Alter, if set, is all that the epoch holds.
+	Alter *Alteration `json:"alter,omitempty"`
 }
 
 // Staged is the optional reply of sink_barrier in coordinated mode.

@@ -43,6 +43,18 @@ func exportValidate(ptr *byte, size uint32) int32 {
 	})
 }
 
+//go:wasmexport sink_describe
+func exportDescribe(ptr *byte, size uint32) int32 {
+	return serve(ptr, size, func(ctx context.Context, sink Sink) (any, error) {
+		d, ok := instance.factory.(Describer)
+		if !ok {
+			return nil, nil
+		}
+		schema, err := d.Describe(ctx, &sink)
+		return abi.Described{Schema: schema}, err
+	})
+}
+
 //go:wasmexport sink_open
 func exportOpen(ptr *byte, size uint32) int32 {
 	return serve(ptr, size, func(ctx context.Context, sink Sink) (any, error) {
@@ -174,6 +186,6 @@ func finish(reply any, err error) int32 {
 
 // Only the host calls the exports, which linters would otherwise take for unused.
 var _ = []any{
-	exportBuffer, exportValidate, exportOpen, exportBeginEpoch, exportWrite, exportBarrier,
+	exportBuffer, exportValidate, exportDescribe, exportOpen, exportBeginEpoch, exportWrite, exportBarrier,
 	exportCommit, exportAbort, exportSettle, exportIdle, exportDrop,
 }

@@ -24,11 +24,19 @@ type Factory interface {
 	NewCoordinator(ctx context.Context, sink *Sink) (Coordinator, error)
 }
 
+// Describer is a Factory whose target has columns of its own, which a source can be matched against.
+type Describer interface {
+	// Describe returns the target's columns and key, or nil if it does not exist yet. The sink has no
+	// schema or type. It changes nothing.
+	Describe(ctx context.Context, sink *Sink) (*batch.Schema, error)
+}
+
 // Writer receives a share of a sink's rows: BeginEpoch, one or more calls of Write, then Barrier,
 // for each checkpoint that has rows. After an error only Close is called.
 //
 // A writer holds no lock at the target between calls, since another writer may be waiting for it.
 type Writer interface {
+	// BeginEpoch gets an epoch.Alter only if the manifest lists its features. No Write follows that.
 	BeginEpoch(ctx context.Context, epoch abi.Epoch) error
 	// Write takes rows that are valid only until it returns.
 	Write(ctx context.Context, rows *batch.Batch) error

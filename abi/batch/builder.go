@@ -35,6 +35,9 @@ func (b *Builder) Truncate(n int) {
 // AppendOp starts a row.
 func (b *Builder) AppendOp(op Op) { b.batch.ops = append(b.batch.ops, op) }
 
+// SetOp changes what a row does.
+func (b *Builder) SetOp(row int, op Op) { b.batch.ops[row] = op }
+
 // Column returns the builder of the column at a position of the schema.
 func (b *Builder) Column(i int) *ColumnBuilder { return (*ColumnBuilder)(&b.batch.columns[i]) }
 

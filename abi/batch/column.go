@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"math"
 	"time"
 	"unsafe"
 )
@@ -72,6 +73,27 @@ func (c *Column) Float32(i int) float32 { return *(*float32)(c.slot(i, 4)) }
 
 // Float64 reads a Float64.
 func (c *Column) Float64(i int) float64 { return *(*float64)(c.slot(i, 8)) }
+
+// Infinite returns 1 if a Date, Timestamp or Timestamptz has the highest number that its days, seconds or
+// microseconds can have, which stands for infinity; -1 for the lowest; and otherwise 0.
+func (c *Column) Infinite(i int) int {
+	n, highest := int64(0), int64(math.MaxInt64)
+	switch c.field.Kind {
+	case Date:
+		n, highest = int64(c.Int32(i)), math.MaxInt32
+	case Timestamp:
+		n, _ = c.Timestamp(i)
+	default:
+		n = c.Int64(i)
+	}
+	switch n {
+	case highest:
+		return 1
+	case -highest - 1:
+		return -1
+	}
+	return 0
+}
 
 // Interval reads an Interval.
 func (c *Column) Interval(i int) Duration { return *(*Duration)(c.slot(i, 16)) }

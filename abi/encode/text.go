@@ -34,7 +34,9 @@ func (s *style) appendText(dst []byte, c *batch.Column, i int) []byte {
 	case batch.Bytea, batch.Variant:
 		return base64.StdEncoding.AppendEncode(dst, c.Bytes(i))
 	case batch.Date:
-		if s.dayNumber {
+		if sign := c.Infinite(i); sign != 0 && !s.dayNumber {
+			return appendInfinity(dst, sign)
+		} else if s.dayNumber {
 			return strconv.AppendInt(dst, int64(c.Int32(i))+dayOf1970, 10)
 		}
 		return appendDate(dst, int64(c.Int32(i)))
@@ -46,11 +48,16 @@ func (s *style) appendText(dst []byte, c *batch.Column, i int) []byte {
 		return appendClock(dst, uint32(nanos/1e9%secondsPerDay), uint32(nanos%1e9))
 	case batch.Timestamp:
 		seconds, nanos := c.Timestamp(i)
-		if s.timestampMilli {
+		if sign := c.Infinite(i); sign != 0 && !s.timestampMilli {
+			return appendInfinity(dst, sign)
+		} else if s.timestampMilli {
 			return appendMillis(dst, seconds, nanos%1e9/1e6)
 		}
 		return appendDateTime(dst, seconds, nanos%1e9, ' ')
 	case batch.Timestamptz:
+		if sign := c.Infinite(i); sign != 0 && s.zoned < zonedMilli {
+			return appendInfinity(dst, sign)
+		}
 		return appendZoned(dst, c.Int64(i), s.zoned)
 	case batch.Interval:
 		return appendInterval(dst, c.Interval(i))

@@ -36,6 +36,13 @@ func civil(days int64) (year int64, month, day uint32) {
 func tens(v uint32) byte { return byte('0' + v/10) }
 func ones(v uint32) byte { return byte('0' + v%10) }
 
+func appendInfinity(dst []byte, sign int) []byte {
+	if sign < 0 {
+		dst = append(dst, '-')
+	}
+	return append(dst, "infinity"...)
+}
+
 func appendDate(dst []byte, days int64) []byte {
 	year, month, day := civil(days)
 	switch {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 )
 
 // Config lists what is granted and what never is.
@@ -50,14 +51,32 @@ func New(config Config) (*Grants, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 		}
 	}
-	for _, text := range config.Net {
+	var errs [2]error
+	g.ownDirs, errs[0] = spellings(config.OwnDirs)
+	g.pluginDirs, errs[1] = spellings(config.PluginDirs)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	return g.With(Extra{Net: config.Net, Dirs: config.Dirs})
+}
+
+// Extra is addresses and folders, as in Config.
+type Extra struct{ Net, Dirs []string }
+
+// With returns grants that allow more.
+func (g *Grants) With(extra Extra) (*Grants, error) {
+	if len(extra.Net)+len(extra.Dirs) == 0 {
+		return g, nil
+	}
+	g = new(*g)
+	for _, text := range extra.Net {
 		rules, err := parseNetRule(text)
 		if err != nil {
 			return nil, fmt.Errorf("%s %q: %w", g.setting("net"), text, err)
 		}
-		g.rules = append(g.rules, rules...)
+		g.rules = append(slices.Clip(g.rules), rules...)
 	}
-	for _, dir := range config.Dirs {
+	for _, dir := range extra.Dirs {
 		if dir == "" {
 			return nil, fmt.Errorf("%s: the folder's name is empty", g.setting("dir"))
 		}
@@ -65,11 +84,9 @@ func New(config Config) (*Grants, error) {
 			return nil, fmt.Errorf("%s: %s is not a folder", g.setting("dir"), dir)
 		}
 	}
-	var errs [3]error
-	g.dirs, errs[0] = spellings(config.Dirs)
-	g.ownDirs, errs[1] = spellings(config.OwnDirs)
-	g.pluginDirs, errs[2] = spellings(config.PluginDirs)
-	return g, errors.Join(errs[:]...)
+	var err error
+	g.dirs, err = spellings(slices.Concat(g.dirs, extra.Dirs))
+	return g, err
 }
 
 // setting names the place where a grant of "net" or "dir" is made.

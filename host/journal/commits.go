@@ -42,41 +42,43 @@ func (tl *Timeline) lockAs(t *txn, generation uint64) (head, error) {
 //   - this commit, now prepared;
 //   - nil, for a repeat of what is committed.
 func (tl *Timeline) Prepare(ctx context.Context, generation, epoch uint64, ids []string) (next *Commit, own bool, err error) {
-	err = tl.journal.transact(ctx, func(t *txn) error {
-		next, own = nil, false
-		h, err := tl.lockAs(t, generation)
-		if err != nil {
-			return err
-		}
-		if next = tl.prepared(t, h); next != nil {
-			return nil
-		}
-		own = true
-		fresh, err := tl.uncommitted(t, h, epoch, ids)
-		if err != nil || h.passed(epoch) {
-			return err
-		}
-		epoch := epoch
-		if start := mixedStart(fresh); len(start) == 0 && len(fresh) > 0 {
-			return refuse(epoch, "the stages of epoch %d are in formats that no one version reads", fresh[0].epoch)
-		} else if len(start) < len(fresh) {
-			fresh, epoch, own = start, start[len(start)-1].epoch, false
-		}
-		for _, stage := range fresh {
-			// Only its own writer can have rolled it back since it was read, before handing it out.
-			if t.exec(`UPDATE sinkhost_stages SET state = 'prepared', commit_epoch = $2, changed_at = `+tl.journal.dialect.now+`
-				WHERE id = $1 AND state = 'inflight'`, stage.id, stored(epoch)) == 0 {
-				return refuse(epoch, "stage %s was rolled back", stage.id)
-			}
-		}
-		h.commits++
-		t.exec(`UPDATE sinkhost_sinks SET commits = $2 WHERE timeline = $1`, tl.ID, h.commits)
-		t.exec(`INSERT INTO sinkhost_commits (timeline, number, epoch, state, changed_at)
-			VALUES ($1, $2, $3, 'prepared', `+tl.journal.dialect.now+`)`, tl.ID, h.commits, stored(epoch))
-		next = tl.prepared(t, h)
-		return nil
+	err = tl.journal.transact(ctx, func(t *txn) (err error) {
+		next, own, err = tl.prepare(t, generation, epoch, ids)
+		return err
 	})
 	return next, own, err
+}
+
+func (tl *Timeline) prepare(t *txn, generation, epoch uint64, ids []string) (next *Commit, own bool, err error) {
+	h, err := tl.lockAs(t, generation)
+	if err != nil {
+		return nil, false, err
+	}
+	if next = tl.prepared(t, h); next != nil {
+		return next, false, nil
+	}
+	fresh, err := tl.uncommitted(t, h, epoch, ids)
+	if err != nil || h.passed(epoch) {
+		return nil, true, err
+	}
+	start := mixedStart(fresh)
+	if own = len(start) == len(fresh); !own && len(start) == 0 {
+		return nil, true, refuse(epoch, "the stages of epoch %d are in formats that no one version reads", fresh[0].epoch)
+	} else if !own {
+		epoch = start[len(start)-1].epoch
+	}
+	for _, stage := range start {
+		// Only its own writer can have rolled it back since it was read, before handing it out.
+		if t.exec(`UPDATE sinkhost_stages SET state = 'prepared', commit_epoch = $2, changed_at = `+tl.journal.dialect.now+`
+			WHERE id = $1 AND state = 'inflight'`, stage.id, stored(epoch)) == 0 {
+			return nil, own, refuse(epoch, "stage %s was rolled back", stage.id)
+		}
+	}
+	h.commits++
+	t.exec(`UPDATE sinkhost_sinks SET commits = $2 WHERE timeline = $1`, tl.ID, h.commits)
+	t.exec(`INSERT INTO sinkhost_commits (timeline, number, epoch, state, changed_at)
+		VALUES ($1, $2, $3, 'prepared', `+tl.journal.dialect.now+`)`, tl.ID, h.commits, stored(epoch))
+	return tl.prepared(t, h), own, nil
 }
 
 // uncommitted returns the stages that a commit at epoch would publish, or why there can be none.

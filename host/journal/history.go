@@ -43,7 +43,7 @@ func (j *Journal) Sinks(ctx context.Context, tenant, timeline string) (sinks []S
 // RowCost is what a row of the journal is taken to occupy beside its contents.
 const RowCost = 512
 
-// Stored estimates the bytes that the journal holds for a tenant's sinks.
+// Stored estimates the bytes that the journal holds for a tenant's sinks and pipelines.
 func (j *Journal) Stored(ctx context.Context, tenant string) (total int64, err error) {
 	err = j.transact(ctx, func(t *txn) error {
 		for table, column := range map[string]string{"sinks": "definition", "stages": "metadata", "commits": "failure", "dead_letters": "letter"} {
@@ -52,6 +52,11 @@ func (j *Journal) Stored(ctx context.Context, tenant string) (total int64, err e
 				WHERE timeline IN (SELECT timeline FROM sinkhost_sinks WHERE tenant = $1)`, args(tenant), &rows, &size)
 			total += rows*RowCost + size
 		}
+		var pipelines, positions int64
+		t.one(`SELECT coalesce(sum($2 + coalesce(length(definition) + length(secrets), 0)), 0) FROM sinkhost_pipelines WHERE tenant = $1`, args(tenant, RowCost), &pipelines)
+		t.one(`SELECT coalesce(sum(length(name) + length(value)), 0) FROM sinkhost_positions
+			WHERE pipeline IN (SELECT id FROM sinkhost_pipelines WHERE tenant = $1)`, args(tenant), &positions)
+		total += pipelines + positions
 		return nil
 	})
 	return total, err

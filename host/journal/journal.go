@@ -39,6 +39,8 @@ type Journal struct {
 	lock    *lockFile
 	// modules keeps the files of modules in step with their rows.
 	modules sync.Mutex
+	// sealing keeps two keys from being made.
+	sealing sync.Mutex
 	// host identifies this process among those that share the journal.
 	host      string
 	stopLease context.CancelFunc
@@ -187,7 +189,9 @@ type dialect struct {
 	// lockSchema keeps two hosts from migrating at once.
 	lockSchema string
 	shared     bool
-	explain    func(error) error
+	// password is what every host of a shared journal knows, and a copy of the journal does not tell.
+	password string
+	explain  func(error) error
 }
 
 // stored maps an epoch onto a signed column and keeps the order of epochs.

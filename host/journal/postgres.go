@@ -34,7 +34,7 @@ func openPostgres(url string) (*sql.DB, dialect, error) {
 		// The URL and the parser's error are left out, since they may hold a password.
 		return nil, d, errors.New("--state is not a URL such as postgres://user:password@host:5432/database")
 	}
-	if config.ConnectTimeout == 0 {
+	if d.password = config.Password; config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
 	}
 	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {

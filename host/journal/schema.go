@@ -90,6 +90,35 @@ CREATE TABLE sinkhost_modules (
 	digest TEXT PRIMARY KEY,
 	wasm   BYTEA                               -- NULL where it is a file beside the journal
 )
+`, `
+CREATE TABLE sinkhost_pipelines (
+	id         TEXT PRIMARY KEY,
+	tenant     TEXT NOT NULL,
+	name       TEXT NOT NULL,
+	definition BYTEA,                          -- without secrets; NULL if it runs in the foreground
+	secrets    BYTEA,                          -- sealed
+	revision   BIGINT NOT NULL DEFAULT 0,
+	suspended  INTEGER NOT NULL DEFAULT 0,
+	holder     TEXT,                           -- the host that has its lease
+	generation BIGINT NOT NULL DEFAULT 0,
+	prepared   BYTEA,                          -- JSON: a checkpoint that its sinks are yet to commit
+	status     BYTEA,
+	UNIQUE (tenant, name)
+);
+CREATE TABLE sinkhost_positions (
+	pipeline TEXT NOT NULL REFERENCES sinkhost_pipelines ON DELETE CASCADE,
+	name     TEXT NOT NULL,
+	value    TEXT NOT NULL,
+	PRIMARY KEY (pipeline, name)
+);
+CREATE TABLE sinkhost_mail (
+	id       TEXT PRIMARY KEY,
+	pipeline TEXT NOT NULL,
+	body     BYTEA NOT NULL,
+	taken    INTEGER NOT NULL DEFAULT 0,
+	answer   BYTEA,
+	sent_at  BIGINT NOT NULL
+)
 `}
 
 func (j *Journal) migrate(ctx context.Context) error {

@@ -14,6 +14,21 @@ func (i *Instance) Validate(ctx context.Context, sink abi.Sink) error {
 	return i.call(ctx, abi.ExportValidate, sink, nil)
 }
 
+// Describe runs sink_describe, if the module has it. The schema is valid, or nil.
+func (i *Instance) Describe(ctx context.Context, sink abi.Sink) (*batch.Schema, error) {
+	if _, ok := i.module.exports[abi.ExportDescribe]; !ok {
+		return nil, nil
+	}
+	var described abi.Described
+	if err := i.call(ctx, abi.ExportDescribe, sink, &described); err != nil || described.Schema == nil {
+		return nil, err
+	}
+	if err := described.Schema.Validate(); err != nil {
+		return nil, abi.Errorf(abi.Fatal, "the reply of %s is not valid: %s", abi.ExportDescribe, i.clip(err.Error()))
+	}
+	return described.Schema, nil
+}
+
 // Open runs sink_open.
 func (i *Instance) Open(ctx context.Context, sink abi.Sink) (abi.Opened, error) {
 	var opened abi.Opened

@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/sinkhost/sinkhost/host/grant/quota"
 )
 
@@ -36,19 +34,11 @@ type meter struct {
 	resume time.Time
 }
 
-// threadTime is the clock for the CPU quota. Time on the wall would charge a tenant for its
-// neighbours' load.
-func threadTime() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now)
-	return time.Duration(now.Nano())
-}
-
 func (m *meter) begin() {
 	m.watchdog.begin()
 	m.pause(time.Until(m.resume))
 	runtime.LockOSThread()
-	m.cpu, m.sampled = threadTime(), time.Now()
+	m.cpu, m.sampled = quota.ThreadTime(), time.Now()
 }
 
 func (m *meter) end() {
@@ -58,7 +48,7 @@ func (m *meter) end() {
 }
 
 func (m *meter) charge() (debt time.Duration) {
-	now := threadTime()
+	now := quota.ThreadTime()
 	spent, moved := int64(now-m.cpu), m.moved
 	m.cpu, m.sampled, m.moved = now, time.Now(), 0
 	m.config.Counters.CPU.Add(spent)

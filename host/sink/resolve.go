@@ -8,6 +8,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/host/grant"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/host/tenant"
@@ -30,6 +31,10 @@ type Definition struct {
 	Properties map[string]string `json:"properties"`
 	// Withheld names the secret properties that the journal's copy leaves out.
 	Withheld []string `json:"withheld,omitempty"`
+	// Needs lists the features without which a version cannot serve the sink.
+	Needs []abi.Feature `json:"needs,omitempty"`
+	// Granted is what the sink may reach beside all that its tenant may.
+	Granted grant.Extra `json:"-"`
 }
 
 // Find returns the version that a tenant's properties select.
@@ -104,6 +109,9 @@ func (s *Sink) With(plugin *registry.Plugin) (next *Sink, err error) {
 	if next.settings, err = next.settle(); err != nil {
 		return nil, err
 	}
+	if err := next.Lacks(s.definition.Needs...); err != nil {
+		return nil, err
+	}
 	m, properties := plugin.Manifest, next.settings.all
 	next.Options = optionsFrom(properties)
 	next.Spec = abi.Sink{Name: s.Identity.Name, Database: s.Identity.Database, Timeline: s.Spec.Timeline, Schema: s.definition.Schema}
@@ -121,6 +129,16 @@ func (s *Sink) With(plugin *registry.Plugin) (next *Sink, err error) {
 	}
 	next.Spec.Mode = next.Options.Mode
 	return next, nil
+}
+
+// Lacks refuses features that this version of the connector does not have.
+func (s *Sink) Lacks(features ...abi.Feature) error {
+	for _, feature := range features {
+		if !slices.Contains(s.Plugin.Manifest.Features, feature) {
+			return abi.Errorf(abi.TargetMismatch, "connector %q does not declare the feature %s", s.Plugin.Name, feature)
+		}
+	}
+	return nil
 }
 
 // keyOf prefers the schema's key, which is what the engine made of the property.

@@ -38,7 +38,11 @@ func (s *Sink) settle() (settings, error) {
 			values = append(values, value)
 		}
 	}
-	folders := access.Grants.Folders()
+	grants, err := revealed.Grants.With(s.definition.Granted)
+	if err != nil {
+		return settings{}, err
+	}
+	folders := grants.Folders()
 	defer folders.Close()
 	all, err := manifest.Resolve(slices.Concat(common, declared), revealed.Properties, folders)
 	if err = redact.New(values...).Error(err); err != nil {
@@ -56,7 +60,7 @@ func (s *Sink) settle() (settings, error) {
 			delete(own, name)
 		}
 	}
-	return settings{access: access, all: all, own: own, grants: revealed.Grants, secrets: redact.New(values...)}, nil
+	return settings{access: access, all: all, own: own, grants: grants, secrets: redact.New(values...)}, nil
 }
 
 func declares(properties []abi.Property, name string) bool {

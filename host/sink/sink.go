@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/host/audit"
 	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/journal"
@@ -75,6 +76,16 @@ func (s *Sink) Validate(ctx context.Context) error {
 	}
 	defer instance.Close()
 	return instance.Validate(ctx, spec)
+}
+
+// Describe asks the connector for the target's columns and key. They are nil if it cannot tell.
+func (s *Sink) Describe(ctx context.Context) (*batch.Schema, error) {
+	instance, spec, err := s.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer instance.Close()
+	return instance.Describe(ctx, spec)
 }
 
 // public returns the definition without its secrets.

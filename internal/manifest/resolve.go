@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ type Files interface {
 func Resolve(declared []abi.Property, given map[string]string, files Files) (map[string]string, error) {
 	resolved, givenAs := map[string]string{}, map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		p, ok := find(declared, name)
+		p, ok := Find(declared, name)
 		if !ok {
 			return nil, unknown(declared, name)
 		}
@@ -66,9 +67,9 @@ func propertyError(name string, err error) error {
 	return abi.Errorf(kind, "property %q: %w", name, err)
 }
 
-// find returns the declaration of name. One that matched by prefix, the longest if several do,
+// Find returns the declaration of name. One that matched by prefix, the longest if several do,
 // comes back under that name.
-func find(declared []abi.Property, name string) (abi.Property, bool) {
+func Find(declared []abi.Property, name string) (abi.Property, bool) {
 	for _, p := range declared {
 		if p.Name == name || slices.Contains(p.Aliases, name) {
 			return p, true
@@ -131,14 +132,30 @@ func couldBePath(value string) bool {
 	return len(value) <= 1024 && !strings.Contains(value, "\n") && (err != nil || len(value) < 64 || value[0] == '/')
 }
 
+// NamesPath reports whether a property's value is a path, and returns it.
+func NamesPath(p abi.Property, value string) (path string, names bool) {
+	path = strings.TrimPrefix(value, "file://")
+	names = p.Type == abi.FolderProperty || p.Type == abi.PEMProperty && !strings.Contains(value, "-----BEGIN") && couldBePath(value)
+	return path, names && path != "" && !strings.Contains(path, "://")
+}
+
+// AnyFile is the Files of someone who may use them all.
+type AnyFile struct{}
+
+// CheckFolder allows every folder.
+func (AnyFile) CheckFolder(string) error { return nil }
+
+// ReadFile is os.ReadFile.
+func (AnyFile) ReadFile(path string) ([]byte, error) { return os.ReadFile(path) }
+
 // IsText reports whether name, which may be an alias, takes any text. So does one that is not declared.
 func IsText(declared []abi.Property, name string) bool {
-	p, _ := find(declared, name)
+	p, _ := Find(declared, name)
 	return len(p.Values) == 0 && slices.Contains([]abi.PropertyType{"", abi.StringProperty, abi.AddressProperty, abi.PEMProperty}, p.Type)
 }
 
 // IsSecret reports whether name, which may be an alias, is declared secret.
 func IsSecret(declared []abi.Property, name string) bool {
-	p, _ := find(declared, name)
+	p, _ := Find(declared, name)
 	return p.Secret
 }

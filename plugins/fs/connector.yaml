@@ -6,6 +6,7 @@ aliases:
   - name: file
 sink_types: [append-only, upsert, retract]
 guarantee: exactly-once
+features: [add_column, drop_column]
 staging: {writes: 1, reads: [1], local: true}
 buffer: {batch_size: 1MiB}
 properties:

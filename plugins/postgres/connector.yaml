@@ -6,11 +6,13 @@ aliases:
   - {name: jdbc, property: jdbc.url, prefix: "jdbc:postgresql:"}
 sink_types: [append-only, upsert, retract]
 guarantee: exactly-once
+features: [add_column, drop_column, truncate, unchanged]
 staging: {writes: 1, reads: [1]}
 buffer: {batch_size: 16MiB}
 properties:
   - name: host
     type: address
+    port: 5432
     description: The server's name or IP address. Required without jdbc.url.
   - name: port
     type: int
@@ -34,6 +36,7 @@ properties:
     description: The table or view, as written, without quotes or schema.
   - name: jdbc.url
     type: address
+    port: 5432
     secret: true
     description: "jdbc:postgresql://HOST:PORT/DATABASE?PARAMETERS, in place of host, port and database."
   - name: ssl_mode

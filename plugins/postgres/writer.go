@@ -36,10 +36,20 @@ func (w *writer) openArea(ctx context.Context) error {
 }
 
 func (w *writer) BeginEpoch(ctx context.Context, epoch abi.Epoch) error {
+	if epoch.Alter != nil {
+		alter := w.target.Alter
+		if epoch.Mode == abi.Coordinated {
+			alter = w.target.MakeWay
+		}
+		if err := w.session.Transact(ctx, func(tx *session.Tx) error { return alter(tx, epoch.Alter) }); err != nil {
+			return err
+		}
+	}
 	if w.stage = nil; epoch.Mode != abi.Coordinated {
 		return nil
 	}
 	w.stage = staging.NewStage(epoch.Stage, w.stream)
+	w.stage.Alter = epoch.Alter
 	return w.openArea(ctx)
 }
 

@@ -111,6 +111,13 @@ func (c *Coordinator) Commit(ctx context.Context, epoch uint64, metadata [][]byt
 	return err
 }
 
+// Decide returns the commit of the metadata, for a caller that has the journal prepare it together with
+// something else, and then calls Commit.
+func (c *Coordinator) Decide(metadata [][]byte) (journal.Decision, error) {
+	ids, err := c.sink.Stages(metadata)
+	return journal.Decision{Timeline: c.sink.Timeline, Generation: c.generation, Stages: ids}, err
+}
+
 func (c *Coordinator) commit(ctx context.Context, epoch uint64, ids []string) error {
 	return c.persist(ctx, true, func() error {
 		for {

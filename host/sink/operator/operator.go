@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/grant"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/sink"
 	"github.com/sinkhost/sinkhost/host/sink/coordinator"
@@ -25,6 +26,8 @@ var ErrNoSink = errors.New("the journal has no such sink")
 // Subject is a sink that orders can be given on.
 type Subject struct {
 	journal.Sink
+	// Granted is as in sink.Definition.
+	Granted  grant.Extra
 	host     *sink.Host
 	timeline *journal.Timeline
 }
@@ -65,6 +68,7 @@ func (s *Subject) definition(set map[string]string) (d sink.Definition, err erro
 		return d, abi.Errorf(abi.InvalidConfig, "the journal keeps no secrets; give the sink's with %s", strings.Join(missing, " "))
 	}
 	maps.Copy(d.Properties, set)
+	d.Granted = s.Granted
 	return d, nil
 }
 
@@ -163,6 +167,9 @@ func (s *Subject) withFeed(ctx context.Context) ([]*Subject, error) {
 	all, err := s.host.Journal.Sinks(ctx, s.Tenant, "")
 	if i := slices.IndexFunc(all, func(other journal.Sink) bool { return other.Identity == feed }); i >= 0 && !s.Identity.Feed {
 		side, err := Find(ctx, s.host, all[i].Timeline)
+		if err == nil {
+			side.Granted = s.Granted
+		}
 		return []*Subject{side, s}, err
 	}
 	return []*Subject{s}, err

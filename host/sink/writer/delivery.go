@@ -103,7 +103,7 @@ func (d *delivery) write(ctx context.Context, b *bucket) error {
 
 // barrier ends the span, and returns its stage if it had rows.
 func (d *delivery) barrier(ctx context.Context, epoch uint64) (stage string, err error) {
-	if d.rows == 0 {
+	if d.rows == 0 && d.epoch.Alter == nil {
 		return "", nil
 	}
 	seal := func() error { return d.seal(ctx, epoch) }
@@ -194,7 +194,11 @@ func (d *delivery) give(ctx context.Context, rows *batch.Batch, numbers numberin
 }
 
 func (d *delivery) seal(ctx context.Context, epoch uint64) error {
-	if !d.begun {
+	if d.epoch.Alter != nil {
+		if err := d.begin(ctx); err != nil {
+			return err
+		}
+	} else if !d.begun {
 		return nil // a new instance, after every row was already durable
 	}
 	stage, ending := abi.Stage{ID: d.epoch.Stage, Epoch: epoch}, d.epoch

@@ -193,6 +193,23 @@ func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte,
 	return metadata, nil
 }
 
+// Alter makes a whole span of an alteration, between two others. The metadata is as from Checkpoint.
+func (w *Writer) Alter(ctx context.Context, epoch uint64, change abi.Alteration) (metadata []byte, err error) {
+	if err := w.BeginEpoch(ctx, epoch); err != nil {
+		return nil, err
+	}
+	w.rest.disarm()
+	defer w.rest.arm()
+	if err := w.claim(ctx, false); err != nil {
+		return nil, err
+	}
+	if err := w.sink.Lacks(change.Needs()...); err != nil {
+		return nil, err
+	}
+	w.delivery.epoch.Alter = &change
+	return w.Checkpoint(ctx, epoch)
+}
+
 // Close drops the connector's writer and rolls back the open span.
 func (w *Writer) Close(ctx context.Context) {
 	w.rest.disarm()

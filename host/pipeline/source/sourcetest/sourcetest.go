@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"os"
 	"sync"
 	"testing"
 
@@ -37,7 +36,7 @@ type Pipeline struct {
 // New fails the test if the properties do not fit the kind.
 func New(t testing.TB, kind source.Kind, properties map[string]string) *Pipeline {
 	t.Helper()
-	resolved, err := manifest.Resolve(kind.Properties, properties, anyFile{})
+	resolved, err := manifest.Resolve(kind.Properties, properties, manifest.AnyFile{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,12 +48,6 @@ func New(t testing.TB, kind source.Kind, properties map[string]string) *Pipeline
 	}
 	return p
 }
-
-type anyFile struct{}
-
-func (anyFile) CheckFolder(string) error { return nil }
-
-func (anyFile) ReadFile(path string) ([]byte, error) { return os.ReadFile(path) }
 
 // Initialize implements source.Store.
 func (p *Pipeline) Initialize(_ context.Context, positions source.Positions) error {

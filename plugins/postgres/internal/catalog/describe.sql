@@ -54,7 +54,7 @@ SELECT json_build_object(
 			FROM unnest(i.indcollation::oid[]) c),
 		'predicate', pg_get_expr(i.indpred, i.indrelid),
 		'predicateTree', i.indpred::text
-	) ORDER BY i.indexrelid) FROM pg_index i WHERE i.indrelid = r.oid AND (i.indisunique OR i.indisexclusion)),
+	) ORDER BY i.indisprimary DESC, i.indexrelid) FROM pg_index i WHERE i.indrelid = r.oid AND (i.indisunique OR i.indisexclusion)),
 	'types', (SELECT json_object_agg(u.oid, (SELECT json_build_object(
 		'schema', (SELECT nspname FROM pg_namespace WHERE oid = t.typnamespace),
 		'name', t.typname,

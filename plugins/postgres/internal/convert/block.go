@@ -114,7 +114,7 @@ func (b *Block) measure(s Source, from int) bool {
 		}
 	}
 	for i := 0; s.shape == instant && i < len(sizes) && !unfit; i++ {
-		unfit = c.Int64(from+i) < firstMicros
+		unfit = c.Int64(from+i)+1 <= firstMicros // infinity wraps round
 	}
 	return !unfit
 }

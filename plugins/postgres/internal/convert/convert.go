@@ -3,6 +3,7 @@
 package convert
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -145,4 +146,18 @@ func ColumnType(t batch.Type) string {
 		}
 	}
 	return "jsonb"
+}
+
+var streamKinds = map[string]batch.Kind{
+	"bool": batch.Boolean, "int2": batch.Int16, "int4": batch.Int32, "int8": batch.Int64, "float4": batch.Float32,
+	"float8": batch.Float64, "numeric": batch.Decimal, "bytea": batch.Bytea, "json": batch.JSONB, "jsonb": batch.JSONB,
+	"date": batch.Date, "time": batch.Time, "timestamp": batch.Timestamp, "timestamptz": batch.Timestamptz, "interval": batch.Interval,
+}
+
+// StreamType returns the type of the stream that suits a column. Any column takes varchar.
+func StreamType(t *catalog.Type) batch.Type {
+	if t.Element != nil && t.Element.Element == nil {
+		return batch.ListOf(StreamType(t.Element))
+	}
+	return batch.Type{Kind: cmp.Or(streamKinds[t.Builtin()], batch.Varchar)}
 }

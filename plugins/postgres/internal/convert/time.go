@@ -2,6 +2,7 @@ package convert
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi/batch"
@@ -59,6 +60,9 @@ func dateCodec() *Codec {
 	binary := func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 		day := int64(c.Int32(i)) - daysTo2000
 		if day < firstDay || day >= endOfDates {
+			if c.Infinite(i) != 0 {
+				return be.AppendUint32(dst, uint32(c.Int32(i))), nil
+			}
 			return dst, outOfRange(c, i, "date")
 		}
 		return be.AppendUint32(dst, uint32(day)), nil
@@ -70,6 +74,9 @@ func instantCodec(kind batch.Kind, name string) *Codec {
 	binary := func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 		var seconds int64
 		var nanos uint32
+		if sign := c.Infinite(i); sign != 0 {
+			return be.AppendUint64(dst, uint64(math.MaxInt64^int64(sign)>>1)), nil
+		}
 		switch kind {
 		case batch.Timestamptz:
 			if micros := c.Int64(i); micros >= firstMicros {
@@ -98,6 +105,8 @@ func calendarText(binary Encoder, afterYear string) Encoder {
 	return func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 		if _, err := binary(dst, c, i); err != nil {
 			return dst, err
+		} else if c.Infinite(i) != 0 {
+			return encode.AppendText(dst, c, i), nil
 		}
 		return appendCalendar(dst, c.Time(i), afterYear), nil
 	}

@@ -105,11 +105,35 @@ func (p *publication) publish(tx *session.Tx, mode apply.Mode) error {
 			return err
 		}
 	}
+	p.held = 0
+	from := 0
+	for i, s := range p.shares {
+		if s.Alter == nil {
+			continue
+		}
+		if err := p.write(tx, mode, p.shares[from:i]); err != nil {
+			return err
+		}
+		if err := p.target.Alter(tx, s.Alter); err != nil {
+			return err
+		}
+		from = i + 1
+	}
+	if err := p.write(tx, mode, p.shares[from:]); err != nil {
+		return err
+	}
+	for _, s := range p.shares {
+		p.area.queueDelete(tx, s.ID)
+	}
+	return tx.Wait()
+}
+
+// write applies shares between which the table is not altered.
+func (p *publication) write(tx *session.Tx, mode apply.Mode, shares []*share) error {
 	if err := p.target.Lock(tx); err != nil {
 		return err
 	}
-	p.held = 0
-	rest := slices.DeleteFunc(slices.Clone(p.shares), func(s *share) bool { return s.Pieces == 0 })
+	rest := slices.DeleteFunc(slices.Clone(shares), func(s *share) bool { return s.Pieces == 0 })
 	for _, s := range rest {
 		plan, err := p.target.Plan(tx, &s.Stream)
 		if err != nil {
@@ -130,10 +154,7 @@ func (p *publication) publish(tx *session.Tx, mode apply.Mode) error {
 		}
 		rest = rest[n:]
 	}
-	for _, s := range p.shares {
-		p.area.queueDelete(tx, s.ID)
-	}
-	return tx.Wait()
+	return nil
 }
 
 // load returns all changes of a piece. They must not be consumed.

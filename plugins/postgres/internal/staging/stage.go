@@ -25,6 +25,8 @@ type Stage struct {
 	Pieces int `json:"pieces"`
 	// Removes is whether any piece may delete a key.
 	Removes bool `json:"removes"`
+	// Alter is set in place of pieces.
+	Alter *abi.Alteration `json:"alter,omitempty"`
 }
 
 // NewStage returns a stage without pieces.
