@@ -44,6 +44,7 @@ demo: build
 
 # Tests build the modules that they run, which Go's cache of test results cannot see.
 test:
+	scripts/kafka.sh
 	$(WITH_POSTGRES) $(GO) test -count=1 -timeout 25m ./...
 
 test-short:
