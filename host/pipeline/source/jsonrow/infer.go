@@ -115,7 +115,7 @@ func kindOf(value []byte) batch.Kind {
 		return batch.Varchar
 	case 't', 'f':
 		return batch.Boolean
-	case '{', '[':
+	case '{', '[', documentMark:
 		return batch.JSONB
 	}
 	if e := bytes.IndexAny(value, "eE"); e >= 0 {

@@ -13,9 +13,16 @@ import (
 type Member struct {
 	// Name has no quotes or escapes.
 	Name []byte
-	// Value is valid JSON without space around it. It is nil for a value that an update left unchanged.
+	// Value is valid JSON without space around it, or a Document. It is nil for a value that an update
+	// left unchanged.
 	Value []byte
 }
+
+const documentMark = 0
+
+// Document makes a Member's value of valid JSON that a jsonb or text column is to hold as it is written,
+// even if it is null or a string.
+func Document(json []byte) []byte { return append([]byte{documentMark}, json...) }
 
 // Splitter takes JSON apart without allocating. It refuses what parsers disagree about: bytes that are
 // not UTF-8, half a surrogate pair, a name that an object has twice, and text after the value. Its zero

@@ -37,6 +37,8 @@ func (r *reader) read(column *batch.ColumnBuilder, value []byte) error {
 		parse = r.object
 	case '[':
 		parse = r.array
+	case documentMark:
+		parse, value = nil, value[1:]
 	}
 	if parse == nil {
 		parse = r.rest
