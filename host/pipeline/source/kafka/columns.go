@@ -34,7 +34,7 @@ type sample struct {
 	firstFailure error
 }
 
-func (t *topic) findColumns(ctx context.Context, at positions) (err error) {
+func (t *topic) findColumns(ctx context.Context, at positions) error {
 	var earlier, target batch.Schema
 	var known []batch.Field
 	if t.env.Earlier != nil {
@@ -62,9 +62,14 @@ func (t *topic) findColumns(ctx context.Context, at positions) (err error) {
 	if len(s.key) == 0 {
 		s.key = keyNames(&target)
 	}
+	return t.settle(s, len(earlier.Columns), len(known))
+}
+
+// settle sets the schema. Of the sample's columns, so many are earlier ones, and so many were known.
+func (t *topic) settle(s *sample, earlier, known int) (err error) {
 	schema := &batch.Schema{Columns: t.declared}
 	if !t.options.Declared {
-		schema.Columns = s.columns(len(earlier.Columns), len(known), t.format != plain)
+		schema.Columns = s.columns(earlier, known, t.format != plain)
 	}
 	if t.format != plain {
 		if schema.Key, err = t.keyOf(schema.Columns, s.key); err != nil {
@@ -153,7 +158,7 @@ func (t *topic) takeSample(ctx context.Context, at positions, s *sample, needed 
 
 func (s *sample) add(record *kgo.Record) error {
 	c, err := s.parser.parse(record)
-	if err != nil || c.action == ignore || c.action == truncate {
+	if err != nil || c.action == truncate {
 		return err
 	}
 	if len(s.key) == 0 && !c.bareKey {

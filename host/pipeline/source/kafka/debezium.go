@@ -34,12 +34,13 @@ func (p *debeziumParser) parse(value []byte, c *change) error {
 		return err
 	}
 	payload, envelope, err := p.unwrap(members)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if string(payload) == "null" {
+	case string(payload) == "null":
 		c.action = tombstone
 		return nil
-	} else if payload != nil {
+	case payload != nil:
 		if members, err = p.envelope.Members(payload); err != nil {
 			return err
 		}
@@ -47,7 +48,7 @@ func (p *debeziumParser) parse(value []byte, c *change) error {
 	op := valueOf(members, "op")
 	if c.action = actions[string(op)]; op == nil {
 		return errors.New(`it has no field "op", so it is no Debezium envelope`)
-	} else if c.action == ignore {
+	} else if c.action == 0 {
 		return fmt.Errorf("its op is %.20s, which is none of c, r, u, d and t", op)
 	}
 	if c.old, err = image(&p.before, valueOf(members, "before"), envelope.field("before")); err != nil {
@@ -137,11 +138,12 @@ var placeholders = func() map[string]bool {
 }()
 
 func isPlaceholder(value []byte) bool {
-	if len(value) < len(placeholder) || len(value) > 1024 {
+	switch {
+	case len(value) < len(placeholder) || len(value) > 1024:
 		return false
-	} else if placeholders[string(value)] {
+	case placeholders[string(value)]:
 		return true
-	} else if value[0] != '[' || bytes.Count(value, []byte(",")) != len(placeholder)-1 {
+	case value[0] != '[' || bytes.Count(value, []byte(",")) != len(placeholder)-1:
 		return false
 	}
 	// An array of numbers has one for each of its bytes.

@@ -113,15 +113,16 @@ func (c *cluster) verify(ctx context.Context, l layout, at positions) error {
 	var causes, remedies []string
 	for _, partition := range at.partitions() {
 		offset, cause, remedy := at[partition].Offset, "", "earliest"
-		if cut, truncated := cuts[partition]; offset < firsts[partition] {
+		switch cut, truncated := cuts[partition]; {
+		case offset < firsts[partition]:
 			cause = fmt.Sprintf("offsets %d to %d were deleted before they were read", offset, firsts[partition]-1)
-		} else if truncated && cut >= firsts[partition] {
+		case truncated && cut >= firsts[partition]:
 			cause, remedy = fmt.Sprintf("its log was cut back to offset %d after it was read up to %d", cut, offset), fmt.Sprint(cut)
-		} else if offset > ends[partition] {
+		case offset > ends[partition]:
 			cause = fmt.Sprintf("it ends at offset %d, and was read up to %d", ends[partition], offset)
-		} else if truncated {
+		case truncated:
 			cause = fmt.Sprintf("its log is no longer the one that was read up to offset %d", offset)
-		} else {
+		default:
 			continue
 		}
 		causes, remedies = append(causes, fmt.Sprintf("partition %d: %s", partition, cause)), append(remedies, fmt.Sprintf("%d=%s", partition, remedy))

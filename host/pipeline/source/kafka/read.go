@@ -54,12 +54,16 @@ func (t *topic) Read(ctx context.Context, partitions []string, from source.Posit
 }
 
 func (t *task) take(records []*kgo.Record, next positions) error {
+	marked := 0
 	for i, record := range records {
 		err := t.maker.add(record)
-		if _, unknown := errors.AsType[*jsonrow.UnknownFieldError](err); unknown && record.Offset >= t.source.sampled[record.Partition].Offset {
-			return t.stopBefore(records[:i], record)
-		} else if err != nil {
-			err = t.setAside(record, err)
+		if err != nil {
+			// What came before is committed even if this record stops the pipeline, so that an operator
+			// can step over it, and so that the next sample starts with it.
+			if err := t.mark(t.before(record, records[marked:i])); err != nil {
+				return err
+			}
+			marked, err = i, t.setAside(record, err)
 		} else if i%16 == 0 && t.maker.rows.Batch().Size() >= emitBytes {
 			err = t.emit()
 		}
@@ -70,24 +74,23 @@ func (t *task) take(records []*kgo.Record, next positions) error {
 	return t.mark(next)
 }
 
-// stopBefore has the source opened again at a record with a new field, which the next sample then starts with.
-func (t *task) stopBefore(taken []*kgo.Record, record *kgo.Record) error {
-	next := positions{record.Partition: {record.Offset, noEpoch, t.source.opened.identity()}}
+// before returns the positions at a record, given those that were taken since the last mark.
+func (t *task) before(record *kgo.Record, taken []*kgo.Record) positions {
+	id := t.source.opened.identity()
+	at := positions{record.Partition: {record.Offset, noEpoch, id}}
 	for _, r := range taken {
 		if r.Partition != record.Partition || r.Offset+1 == record.Offset {
-			next[r.Partition] = position{r.Offset + 1, r.LeaderEpoch, t.source.opened.identity()}
+			at[r.Partition] = position{r.Offset + 1, r.LeaderEpoch, id}
 		}
 	}
-	if err := t.mark(next); err != nil {
-		return err
-	}
-	return source.ErrReopen
+	return at
 }
 
 // setAside deals with a record that gave no rows.
 func (t *task) setAside(record *kgo.Record, reason error) error {
-	if err := t.emit(); err != nil {
-		return err
+	// The columns of a record that was in the sample cannot get any wider.
+	if _, unknown := errors.AsType[*jsonrow.UnknownFieldError](reason); unknown && record.Offset >= t.source.sampled[record.Partition].Offset {
+		return source.ErrReopen
 	} else if errors.Is(reason, errTruncate) && t.alone {
 		return t.out.Alter(0, *t.source.schema, abi.Alteration{Truncate: true})
 	}

@@ -14,9 +14,9 @@ import (
 type action int
 
 const (
-	ignore action = iota
+
 	// write adds a row, or replaces the one with its key. update is a write of a row that exists.
-	write
+	write action = iota + 1
 	update
 	// remove is Debezium's delete, and tombstone a record without a value.
 	remove

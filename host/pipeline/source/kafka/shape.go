@@ -84,11 +84,12 @@ func (s *shape) columnType() batch.Type {
 }
 
 func (s *shape) convert(value []byte) ([]byte, error) {
-	if s == nil || isNull(value) {
+	switch {
+	case s == nil || isNull(value):
 		return value, nil
-	} else if s.Items != nil && logicals[s.Items.Name].convert != nil {
+	case s.Items != nil && logicals[s.Items.Name].convert != nil:
 		return s.convertElements(value)
-	} else if s.Name == "" || logicals[s.Name].convert == nil {
+	case logicals[s.Name].convert == nil:
 		return value, nil
 	}
 	converted, err := logicals[s.Name].convert(s, value)
