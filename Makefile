@@ -66,8 +66,10 @@ lint: $(LINT)
 	$(GO) mod tidy -diff
 	$(GO) run ./internal/propertydocs -check
 	scripts/shellcheck.sh
-	@if command -v javac >/dev/null; then javac -Xlint:all -Werror -d .cache/javac test/bench/jdbc/*.java; \
-	else echo "No javac, so the Java baseline is not linted. Install the package default-jdk-headless."; [ "$$CI" != true ]; fi
+	scripts/kafka.sh
+	@if [ -x .cache/kafka/jdk/bin/javac ]; then \
+		.cache/kafka/jdk/bin/javac -Xlint:all -Werror -proc:none -cp '.cache/kafka/lib/*' -d .cache/javac test/bench/*/*.java; \
+	else echo "Without a JDK and Kafka's libraries, the Java baselines are not linted."; fi
 
 generate: $(BUF) $(GEN_GO) $(GEN_GRPC)
 	cd proto && PATH="$(CURDIR)/$(GEN_GO):$(CURDIR)/$(GEN_GRPC):$$PATH" ../$(BUF)/buf generate

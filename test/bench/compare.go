@@ -63,12 +63,16 @@ func (b *bench) compare(against string, chunk, rows int, baseline arm, contests 
 	}
 	medians := alternate(arms...)
 	base, control, rest := medians[0].Seconds(), medians[2].Seconds()/medians[1].Seconds(), medians[2:]
+	size := "none"
+	if chunk > 0 {
+		size = strconv.Itoa(chunk)
+	}
 	for _, c := range contests {
 		target := "none"
 		if c.target > 0 {
 			target = fmt.Sprintf("%gx", c.target)
 		}
-		line := fmt.Sprintf("| %s | %s | %d | %.0f k | %s |", c.work, against, chunk, float64(rows)/base/1000, target)
+		line := fmt.Sprintf("| %s | %s | %s | %.0f k | %s |", c.work, against, size, float64(rows)/base/1000, target)
 		for i := range c.arms {
 			ratio := base / rest[i].Seconds()
 			line += fmt.Sprintf(" %.2fx%s |", ratio, missed(i == 0 && ratio < c.target))

@@ -73,8 +73,8 @@ func forJava(changes *batch.Batch) []byte {
 	return out
 }
 
-// startJava runs jdbc/JdbcSink.java, after fetching the driver with Maven if need be.
-func (b *bench) startJava(t table, changes *batch.Batch) (orders io.Writer, answers io.Reader, stop func()) {
+// driver returns the path of Postgres's JDBC driver, after fetching it with Maven if need be.
+func (b *bench) driver() string {
 	cache := filepath.Join(built.Root(), ".cache", "jdbc")
 	driver := filepath.Join(cache, "postgresql-"+driverVersion+".jar")
 	if _, err := os.Stat(driver); err != nil {
@@ -83,10 +83,18 @@ func (b *bench) startJava(t table, changes *batch.Batch) (orders io.Writer, answ
 			check(fmt.Errorf("the JDBC baseline needs a JDK 17 and Maven (the packages default-jdk-headless and maven): %w\n%s", err, output))
 		}
 	}
+	return driver
+}
+
+func (t table) jdbcURL() string {
+	return fmt.Sprintf("jdbc:postgresql://%s/%s?user=%s&password=%s&sslmode=disable", t.Server.Address(), t.Name, pgserver.User, t.Server.Password)
+}
+
+// startJava runs jdbc/JdbcSink.java.
+func (b *bench) startJava(t table, changes *batch.Batch) (orders io.Writer, answers io.Reader, stop func()) {
 	file := filepath.Join(b.scratch(), "changes")
 	check(os.WriteFile(file, forJava(changes), 0o644))
-	url := fmt.Sprintf("jdbc:postgresql://%s/%s?user=%s&password=%s&sslmode=disable", t.Server.Address(), t.Name, pgserver.User, t.Server.Password)
-	java := exec.CommandContext(b.ctx, "java", "-cp", driver, filepath.Join(built.Root(), "test/bench/jdbc/JdbcSink.java"), url, file)
+	java := exec.CommandContext(b.ctx, "java", "-cp", b.driver(), filepath.Join(built.Root(), "test/bench/jdbc/JdbcSink.java"), t.jdbcURL(), file)
 	java.Stderr = os.Stderr
 	in, out := must(java.StdinPipe()), must(java.StdoutPipe())
 	check(java.Start())

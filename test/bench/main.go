@@ -21,10 +21,11 @@ import (
 )
 
 var (
-	only     = flag.String("only", "", "run only the parts that match this `pattern`: discard, fs, append, tls, upsert, idle, start, scale, huge, swap, neighbour, churn")
+	only     = flag.String("only", "", "run only the parts that match this `pattern`: discard, fs, append, tls, upsert, idle, start, scale, huge, swap, neighbour, churn, kafka, snapshot, latency")
 	runs     = flag.Int("runs", 7, "timed runs of each arm, after one to warm up")
 	engines  = flag.String("engines", strings.Join(sandbox.Engines(), ","), "the engines; the first is held to the targets")
 	chunking = flag.String("chunks", "256,1024", "the numbers of rows in a chunk")
+	shrink   = flag.Int("shrink", 1, "divide the rows of kafka and snapshot, and the time of latency, by this; for trying the parts out")
 	profile  = flag.Bool("profile", false, "write a CPU profile of each host into .cache/profiles, and slow it a little")
 )
 
@@ -87,6 +88,7 @@ func run() (err error) {
 		{"append", func() { b.appends("disable") }}, {"tls", func() { b.appends("require") }}, {"upsert", b.upserts},
 		{"idle", b.idle}, {"start", b.startUp}, {"scale", b.scale}, {"huge", b.hugeEpoch},
 		{"swap", b.swaps}, {"neighbour", b.neighbour}, {"churn", b.churn},
+		{"kafka", b.kafka}, {"snapshot", b.snapshot}, {"latency", b.latency},
 	} {
 		if pattern.MatchString(part.name) {
 			part.run()
@@ -117,6 +119,8 @@ func (b *bench) postgres() *pgserver.Server {
 	return b.server
 }
 
+func shrunk(n int) int { return n / *shrink }
+
 // host starts sinkhost with the connectors in the given folders of the checkout.
 func (b *bench) host(engine string, connectors ...string) *hostproc.Process {
 	return b.hostWith(nil, engine, connectors...)
@@ -130,10 +134,16 @@ func (b *bench) hostWith(args []string, engine string, connectors ...string) *ho
 	for _, dir := range connectors {
 		args = append(args, "--plugins", filepath.Dir(must(built.Connector(dir))))
 	}
+	binary, env := program(engine + "-" + filepath.Base(connectors[0]))
+	return must(hostproc.Start(binary, env, args...))
+}
+
+// program returns sinkhost, and the environment in which it writes the named profile if that is asked for.
+func program(name string) (binary string, env []string) {
 	if !*profile {
-		return must(hostproc.Start(must(built.Program("cmd/sinkhost")), nil, args...))
+		return must(built.Program("cmd/sinkhost")), nil
 	}
-	path := filepath.Join(built.Root(), ".cache", "profiles", engine+"-"+filepath.Base(connectors[0])+".prof")
+	path := filepath.Join(built.Root(), ".cache", "profiles", name+".prof")
 	check(os.MkdirAll(filepath.Dir(path), 0o755))
-	return must(hostproc.Start(must(built.Program("cmd/sinkhost", "-tags=profile")), []string{"SINKHOST_PROFILE=" + path}, args...))
+	return must(built.Program("cmd/sinkhost", "-tags=profile")), []string{"SINKHOST_PROFILE=" + path}
 }

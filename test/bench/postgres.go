@@ -21,8 +21,10 @@ type table struct {
 	conn  *pgx.Conn
 }
 
-func (b *bench) newTable(key string) table {
-	t := table{Database: must(b.postgres().CreateDatabase(b.ctx)), bench: b}
+func (b *bench) newTable(key string) table { return b.newTableOn(b.postgres(), key) }
+
+func (b *bench) newTableOn(server *pgserver.Server, key string) table {
+	t := table{Database: must(server.CreateDatabase(b.ctx)), bench: b}
 	t.conn = must(t.Connect(b.ctx))
 	t.exec(`CREATE TABLE orders (id bigint ` + key + `, quantity int, customer text, price numeric, weight float8,
 		paid bool, placed_at timestamptz, note text) WITH (autovacuum_enabled = false)`)
@@ -45,20 +47,28 @@ func (t table) text(query string) (result string) {
 	return result
 }
 
+func (t table) state() string {
+	return t.text("SELECT count(*) || ' rows with the checksum ' || coalesce(sum(hashtext(orders::text)), 0) FROM orders")
+}
+
 func (t table) properties(more ...string) map[string]string {
 	return rig.With(rig.With(t.Properties("orders"), "connector=postgres", "ssl_mode=disable"), more...)
 }
 
-// psql runs a \copy, and returns the time that psql itself reports, which leaves out logging in.
-func (t table) psql(sslMode, command string) time.Duration {
+func (t table) psqlCommand(sslMode string, args ...string) *exec.Cmd {
 	program := filepath.Join(t.Server.Bin, "psql")
 	if _, err := exec.LookPath(program); err != nil {
 		program = "psql"
 	}
-	cmd := exec.CommandContext(t.bench.ctx, program, "-X", "-v", "ON_ERROR_STOP=1", "-c", `\timing on`, "-c", command,
+	cmd := exec.CommandContext(t.bench.ctx, program, "-X", "-v", "ON_ERROR_STOP=1", "-d",
 		fmt.Sprintf("host=%s port=%d user=%s dbname=%s sslmode=%s", pgserver.Host, t.Server.Port, pgserver.User, t.Name, sslMode))
-	cmd.Env = append(cmd.Environ(), "PGPASSWORD="+t.Server.Password, "LC_ALL=C")
-	output, err := cmd.CombinedOutput()
+	cmd.Args, cmd.Env = append(cmd.Args, args...), append(cmd.Environ(), "PGPASSWORD="+t.Server.Password, "LC_ALL=C")
+	return cmd
+}
+
+// psql runs a \copy, and returns the time that psql itself reports, which leaves out logging in.
+func (t table) psql(sslMode, command string) time.Duration {
+	output, err := t.psqlCommand(sslMode, "-c", `\timing on`, "-c", command).CombinedOutput()
 	took := regexp.MustCompile(`Time: ([0-9.]+) ms`).FindSubmatch(output)
 	if err != nil || took == nil {
 		check(fmt.Errorf("psql: %w: %s", err, output))
@@ -113,7 +123,7 @@ func (b *bench) upserts() {
 		return func() time.Duration {
 			t.exec("TRUNCATE orders", "INSERT INTO orders TABLE stored", "VACUUM ANALYZE", "CHECKPOINT")
 			took := apply()
-			state := t.text("SELECT count(*) || ' rows with the checksum ' || sum(hashtext(orders::text)) FROM orders")
+			state := t.state()
 			if endState == "" {
 				endState = state // the baseline's, which runs first
 			}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,9 +16,17 @@ import (
 )
 
 // memory returns a field of the process's status, VmRSS or its peak VmHWM, in MiB.
-func memory(p *hostproc.Process, field string) float64 {
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID())))
-	return must(strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+) kB`).FindSubmatch(status)[1]), 64)) / 1024
+func memory(p *hostproc.Process, field string) float64 { return must(memoryOf(p.PID(), field)) }
+
+func memoryOf(pid int, field string) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), field+":")
+	var kB float64
+	_, err = fmt.Sscan(rest, &kB)
+	return kB / 1024, err
 }
 
 // share returns the percentage of a core that the process takes while during runs.
