@@ -34,7 +34,13 @@ type Splitter struct {
 }
 
 // Members returns the fields of an object. They borrow its bytes and last until the next call.
-func (s *Splitter) Members(object []byte) ([]Member, error) { return s.split(object, '{', '}') }
+func (s *Splitter) Members(object []byte) ([]Member, error) {
+	var flat bool
+	if s.members, flat = splitFlat(s.members[:0], object); flat {
+		return s.members, nil
+	}
+	return s.split(object, '{', '}')
+}
 
 // Elements is Members for an array. The names are empty.
 func (s *Splitter) Elements(array []byte) ([]Member, error) { return s.split(array, '[', ']') }

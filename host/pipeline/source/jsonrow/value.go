@@ -63,7 +63,7 @@ func (o Options) reader(t batch.Type) reader {
 	case batch.JSONB:
 		r.text, r.rest = nil, verbatim
 	case batch.Bytea:
-		r.text = binary(r.text)
+		r.text = base64Or(r.text)
 	case batch.Date:
 		if o.Days {
 			r.number = textvalue.For(batch.Type{Kind: batch.Int32})
@@ -108,8 +108,8 @@ func wholeNumber(parse textvalue.Parser) textvalue.Parser {
 	}
 }
 
-// binary takes base64 beside Postgres's hex, whose backslash base64 never has.
-func binary(hex textvalue.Parser) textvalue.Parser {
+// base64Or takes base64 beside Postgres's hex, whose backslash base64 never has.
+func base64Or(hex textvalue.Parser) textvalue.Parser {
 	encoding := base64.StdEncoding.Strict()
 	var value []byte
 	return func(column *batch.ColumnBuilder, text []byte) (err error) {
