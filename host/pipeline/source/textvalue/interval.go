@@ -43,9 +43,11 @@ func (s *span) postgres() {
 		sign, n := s.sign(), s.digits(1, 18)
 		if s.take(':') {
 			s.add(&s.micros, sign*n, 3600e6)
-			s.add(&s.micros, sign*s.digits(2, 2), 60e6)
+			minutes := s.digits(2, 2)
 			s.expect(':')
-			s.add(&s.micros, sign*s.digits(2, 2), 1e6)
+			seconds := s.digits(2, 2)
+			s.require(minutes < 60 && seconds < 60, errRange)
+			s.add(&s.micros, sign*(60*minutes+seconds), 1e6)
 			s.fraction(sign)
 			return
 		}

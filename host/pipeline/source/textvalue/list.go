@@ -37,10 +37,11 @@ func listOf(element Parser) Parser {
 
 func (c *cursor) item(dst []byte) (_ []byte, null bool) {
 	if !c.take('"') {
-		end := bytes.IndexAny(c.text, `,}{"`)
-		c.require(end > 0, errSyntax)
-		dst, c.text = append(dst, bytes.TrimSpace(c.text[:max(end, 0)])...), c.text[max(end, 0):]
-		return dst, string(dst) == "NULL"
+		end := max(bytes.IndexAny(c.text, `,}{"\`), 0)
+		// Postgres quotes an element for these blanks only, so any other is part of the value.
+		dst, c.text = append(dst, bytes.Trim(c.text[:end], " \t\n\r\v\f")...), c.text[end:]
+		c.require(len(dst) > 0, errSyntax)
+		return dst, bytes.EqualFold(dst, []byte("NULL"))
 	}
 	for !c.take('"') {
 		if c.take('\\'); len(c.text) == 0 {

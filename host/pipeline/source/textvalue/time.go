@@ -85,6 +85,7 @@ func (c *cursor) date() int64 {
 	c.expect('-')
 	day := c.digits(2, 2)
 	if bc {
+		c.require(year > 0, errNoDay)
 		year = 1 - year
 	}
 	t := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
@@ -109,6 +110,8 @@ func (c *cursor) dateTime() (seconds, nanos int64) {
 	days := c.date()
 	if c.take(' ') || c.take('T') {
 		seconds, nanos = c.clock()
+	} else {
+		c.require(len(c.text) == 0, errSyntax) // or 2024-01-01-05 would have a zone
 	}
 	return days*secondsPerDay + seconds, nanos
 }

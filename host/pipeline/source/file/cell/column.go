@@ -111,8 +111,10 @@ type Column struct {
 	inferred       bool
 	styles         [2]Style
 	// style is what values have shown so far. Once it is firm, it also decides ambiguous ones.
-	style   Style
-	firm    bool
+	style Style
+	firm  bool
+	// usual says that no value speaks against reading 1.234 as a program would have meant it.
+	usual   bool
 	scratch [2][]byte
 }
 
@@ -155,7 +157,7 @@ func (c *Column) Append(to *batch.ColumnBuilder, text []byte) (err error) {
 		}
 		return nil
 	}
-	if numeric(c.kind) && plainInteger(text) {
+	if c.isPlain(text) {
 		return c.parse(to, text)
 	}
 	if c.inferred {
@@ -185,6 +187,21 @@ func (c *Column) Append(to *batch.ColumnBuilder, text []byte) (err error) {
 		return err
 	}
 	return c.parse(to, plain)
+}
+
+// isPlain reports whether textvalue can take text as it is, which is several times faster.
+func (c *Column) isPlain(text []byte) bool {
+	switch c.kind {
+	case batch.Boolean:
+		return string(text) == "true" || string(text) == "false"
+	case batch.Date:
+		return plainDate(text)
+	case batch.Decimal, batch.Float32, batch.Float64:
+		if fraction := plainFraction(text); fraction > 0 {
+			return c.style == Point && (c.firm || fraction != 3)
+		}
+	}
+	return numeric(c.kind) && plainInteger(text)
 }
 
 func (c *Column) holds(r reading) bool {

@@ -155,6 +155,14 @@ func (s *scanner) clock() (c clock) {
 	return c
 }
 
+// plainDate reports whether text is a date such as 2024-01-28, on a day that every month has.
+func plainDate(text []byte) bool {
+	if len(text) != 10 || text[4] != '-' || text[7] != '-' || text[0] == '0' || digits(text) != 4 || digits(text[5:]) != 2 || digits(text[8:]) != 2 {
+		return false
+	}
+	return 10*(text[5]-'0')+text[6]-'1' < 12 && 10*(text[8]-'0')+text[9]-'1' < 28
+}
+
 func (m moment) swapped() moment {
 	m.day, m.month = m.month, m.day
 	return m

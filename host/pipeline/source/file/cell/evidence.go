@@ -32,9 +32,14 @@ type reading struct {
 // and under the second, and whether those are two values.
 func (r *Rules) guess(text []byte) (both [2]reading, differ bool) {
 	same := func(kind batch.Kind) [2]reading { return [2]reading{{kind: kind}, {kind: kind}} }
-	if plainInteger(text) {
+	switch fraction := plainFraction(text); {
+	case fraction > 0 && fraction != 3:
+		return [2]reading{{kind: batch.Decimal, fraction: true}, {kind: batch.Varchar}}, true
+	case plainInteger(text):
 		return same(batch.Int64), false
-	} else if bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false")) {
+	case plainDate(text):
+		return same(batch.Date), false
+	case bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false")):
 		return same(batch.Boolean), false
 	}
 	both = same(batch.Varchar)

@@ -33,6 +33,18 @@ func plainInteger(text []byte) bool {
 	return len(text) > 0 && len(text) <= 18 && digits(text) == len(text) && (text[0] != '0' || len(text) == 1)
 }
 
+// plainFraction returns how many digits follow the point of a number that reads back as written, or 0.
+func plainFraction(text []byte) int {
+	if text[0] == '-' && len(text) > 1 && text[1] != '0' {
+		text = text[1:]
+	}
+	whole := digits(text)
+	if whole == 0 || whole == len(text) || text[whole] != '.' || text[0] == '0' && whole > 1 || whole+1+digits(text[whole+1:]) != len(text) {
+		return 0
+	}
+	return len(text) - whole - 1
+}
+
 // cutSign also knows the ways in which accountants write a negative number.
 func cutSign(text []byte) (rest []byte, negative, lossy bool) {
 	switch last := len(text) - 1; {

@@ -72,6 +72,9 @@ var styleWords = map[Style]string{
 // Plain returns a number or a date as textvalue reads it. What neither style reads is left to textvalue,
 // which knows NaN, infinity and the years beyond four digits.
 func (c *Column) Plain(text []byte) ([]byte, error) {
+	if plainDate(text) && c.kind == batch.Date {
+		return text, nil
+	}
 	both, err := c.spell(text)
 	if ambiguity, ok := err.(*Ambiguity); ok { //nolint:errorlint // it is never wrapped, and this runs for every value
 		ambiguity.text = string(text)
@@ -88,6 +91,8 @@ func (c *Column) Plain(text []byte) ([]byte, error) {
 		return text, nil
 	case shown == "" && bytes.Equal(both[0], both[1]):
 		return both[0], nil
+	case shown == "" && !c.firm && c.usual && !bytes.Contains(text, []byte(",")):
+		c.style, c.firm = Point, true
 	case shown == "" && !c.firm:
 		cause := fmt.Sprintf("is %s with %s and %s with %s, and the column's other values do not settle which",
 			both[0], styleWords[c.styles[0]], both[1], styleWords[c.styles[1]])
@@ -119,9 +124,7 @@ func (c *Column) Shows(text []byte) Style {
 // Settle takes the style that all the values still to come show together.
 func (c *Column) Settle(rest Style) {
 	style := c.style.With(rest)
-	if style == "" && numeric(c.kind) && c.rules.Usual == Point {
-		style = Point
-	}
+	c.usual = style == "" && numeric(c.kind) && c.rules.Usual == Point
 	if style != "" && style != Mixed {
 		c.style, c.firm = style, true
 	}

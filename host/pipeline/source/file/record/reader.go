@@ -181,7 +181,7 @@ func (r *Reader) Resume(ctx context.Context, to Position, mark *Bookmark) error 
 	if to.Hash != "" && r.Position().Hash != to.Hash {
 		return ErrChanged
 	}
-	if to.Hash == "" && r.last != '\r' { // no row was read, so no line can have been continued
+	if (to.Hash == "" || to.Lines == 0) && r.last != '\r' { // no row was read, so no line can have been continued
 		r.last = '\n'
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -82,11 +83,14 @@ func (r *Reader) explain(err error) error {
 }
 
 func isASCII(text []byte) bool {
-	var all byte
-	for _, c := range text {
-		all |= c
+	var all uint64
+	for ; len(text) >= 8; text = text[8:] {
+		all |= binary.LittleEndian.Uint64(text)
 	}
-	return all < utf8.RuneSelf
+	for _, c := range text {
+		all |= uint64(c)
+	}
+	return all&0x8080808080808080 == 0
 }
 
 // western reports whether text, which is not UTF-8, could be Windows-1252. Other scripts give long runs
