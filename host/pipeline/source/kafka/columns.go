@@ -126,7 +126,9 @@ func (t *topic) takeSample(ctx context.Context, at positions, s *sample, needed 
 		ends, left := map[int32]int64{}, false
 		err := t.withLayout(ctx, func(l layout) (err error) {
 			stable := t.ends
-			if !t.bounded {
+			if l.id != t.opened.id {
+				return t.recreated(l, at)
+			} else if !t.bounded {
 				stable, err = t.offsets(ctx, l, l.partitions(), latest, committed)
 			}
 			for partition, end := range stable {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -18,8 +19,11 @@ import (
 	"github.com/sinkhost/sinkhost/internal/transport"
 )
 
-// maxBatch bounds one response, and one batch of records once it is decompressed.
-const maxBatch = 64 << 20
+const (
+	// maxBatch bounds one response, and one batch of records once it is decompressed.
+	maxBatch    = 64 << 20
+	dialTimeout = 10 * time.Second
+)
 
 // cluster is one client of the brokers. The client only carries requests: which broker is asked, and
 // what is tried again, is decided in this package, since franz-go's consumer hides both failures and
@@ -54,6 +58,8 @@ func connect(env *source.Env) (*cluster, error) {
 		kgo.SeedBrokers(seeds(p[propertyServers])...), kgo.ClientID(p["properties.client.id"]), kgo.DisableClientMetrics(),
 		kgo.RequestRetries(0), kgo.FetchMaxBytes(fetchBytes), kgo.BrokerMaxReadBytes(maxBatch), kgo.MaxDecompressBatchBytes(maxBatch),
 		kgo.Dialer(func(ctx context.Context, _, address string) (net.Conn, error) {
+			ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+			defer cancel()
 			conn, err := env.Dial(ctx, address)
 			if err != nil || !secure {
 				return conn, err

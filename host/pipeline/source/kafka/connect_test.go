@@ -35,6 +35,7 @@ func TestSecurity(t *testing.T) {
 		"wrong plain password": {s.SASL, login("sasl_plaintext", "PLAIN", "wrong"), abi.InvalidConfig, `refused the login of "sinkhost" with PLAIN`},
 		"wrong scram password": {s.SASL, login("sasl_plaintext", "SCRAM-SHA-256", "wrong"), abi.InvalidConfig, "refused the login"},
 		"unknown CA":           {s.TLS, []string{ssl, propertyCA + "=" + certs.NewCA().PEM}, abi.InvalidConfig, "unknown authority"},
+		"no certificate":       {s.TLS, []string{ssl, ca}, abi.InvalidConfig, propertyCert},
 		"no TLS":               {s.TLS, nil, abi.InvalidConfig, "does not speak plaintext"},
 		"no login":             {s.SASL, nil, abi.Retryable, "check " + propertyProtocol},
 		"unwanted login":       {s.Address, login("sasl_plaintext", "PLAIN", s.Password), abi.InvalidConfig, "does not speak sasl_plaintext"},

@@ -38,13 +38,14 @@ type fetched struct {
 // consume passes on the records from the positions, which it keeps up to date. With ends, it returns
 // when every partition has reached its own.
 func (c *cluster) consume(ctx context.Context, at positions, ends map[int32]int64, take func([]*kgo.Record, positions) error) error {
-	for tries := patience(0); ; {
+	for tries := newPatience(); ; {
 		var refused error
 		err := c.follow(ctx, at, ends, func(f fetched) error {
-			if tries = 0; len(f.next) > 0 {
+			if len(f.next) > 0 {
 				refused = take(f.records, f.next)
 			}
 			maps.Copy(at, f.next)
+			tries = newPatience()
 			return refused
 		})
 		if err == nil || refused != nil {

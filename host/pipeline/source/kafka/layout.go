@@ -127,20 +127,25 @@ func (c *cluster) offsets(ctx context.Context, l layout, partitions []int32, at 
 	return found, nil
 }
 
-// patience counts failures in a row. It outlasts an election, and leaves longer waits to the pipeline.
-type patience int
+// patience outlasts a change of leader, and leaves longer waits to the pipeline, which reports them.
+type patience struct {
+	since    time.Time
+	failures int
+}
+
+func newPatience() patience { return patience{since: time.Now()} }
 
 // again reports, after a pause, whether to try again.
 func (p *patience) again(ctx context.Context, err error) bool {
-	if *p++; *p > 4 || abi.KindOf(err) != abi.Retryable && !errors.Is(err, errNoTopic) {
+	if p.failures++; p.failures > 4 || time.Since(p.since) > dialTimeout {
 		return false
 	}
-	return quota.Wait(ctx, 50*time.Millisecond<<*p) == nil
+	return (abi.KindOf(err) == abi.Retryable || errors.Is(err, errNoTopic)) && quota.Wait(ctx, 50*time.Millisecond<<p.failures) == nil
 }
 
 // withLayout does something with a fresh layout, and again if it fails in a way that may pass.
 func (c *cluster) withLayout(ctx context.Context, do func(layout) error) error {
-	for tries := patience(0); ; {
+	for tries := newPatience(); ; {
 		l, err := c.layout(ctx)
 		if err == nil {
 			err = do(l)
