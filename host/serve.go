@@ -58,12 +58,13 @@ func Serve(ctx context.Context, config Config, ports Ports) error {
 	var watching, serving sync.WaitGroup
 	watching.Go(func() { h.Tenants.Watch(ctx) })
 	h.Registry.Watch()
+	pipelines := Pipelines(h).Supervise(false)
 
 	adminListener, adminURL := listeners[1], "http://"+listeners[1].Addr().String()
 	if secure := h.Tenants.TLS(); secure != nil {
 		adminListener, adminURL = tls.NewListener(adminListener, secure), "https://"+adminListener.Addr().String()
 	}
-	adminServer := admin.NewServer(admin.Config{Host: h, Ready: func() bool { return ctx.Err() == nil }, Address: ports.Admin, Loopback: onLoopback(adminListener)})
+	adminServer := admin.NewServer(admin.Config{Host: h, Pipelines: pipelines, Ready: func() bool { return ctx.Err() == nil }, Address: ports.Admin, Loopback: onLoopback(adminListener)})
 	serving.Go(func() {
 		if err := adminServer.Serve(adminListener); !errors.Is(err, http.ErrServerClosed) {
 			failed(err)
@@ -76,7 +77,9 @@ func Serve(ctx context.Context, config Config, ports Ports) error {
 	<-ctx.Done()
 	config.Log.Info("shutting down")
 	watching.Wait()
+	watching.Go(pipelines.Close)
 	grpcServer.Shutdown()
+	watching.Wait()
 	closing, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	if err := adminServer.Shutdown(closing); err != nil {

@@ -43,11 +43,13 @@ func Visit(ctx context.Context, config Config, use func(address, token string) e
 	if err != nil {
 		return errors.Join(err, closeHost())
 	}
-	server := admin.NewServer(admin.Config{Host: h, Ready: func() bool { return false }, Loopback: true})
+	pipelines := Pipelines(h).Supervise(true)
+	server := admin.NewServer(admin.Config{Host: h, Pipelines: pipelines, Ready: func() bool { return false }, Loopback: true})
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) })
 	err = use(listener.Addr().String(), token)
 	_ = server.Shutdown(context.WithoutCancel(ctx)) // a request ends soon after its client has
 	serving.Wait()
+	pipelines.Close()
 	return errors.Join(err, closeHost())
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -57,6 +59,8 @@ type hostFlags struct {
 	memory    string
 	logLevel  slog.Level
 	logFormat string
+	// logTo replaces standard error.
+	logTo io.Writer
 }
 
 func (h *hostFlags) register(flags *pflag.FlagSet) {
@@ -85,7 +89,7 @@ func (h *hostFlags) check() (err error) {
 	if c.Tenants.InstanceMemory, err = manifest.ParseSize(h.memory); err != nil {
 		return fmt.Errorf("--max-memory %q %w", h.memory, err)
 	}
-	options := &slog.HandlerOptions{Level: h.logLevel}
+	options, logTo := &slog.HandlerOptions{Level: h.logLevel}, cmp.Or[io.Writer](h.logTo, os.Stderr)
 	switch {
 	case c.Tenants.InstanceMemory < 1<<20 || c.Tenants.InstanceMemory > 2<<30:
 		return errors.New("--max-memory must be from 1MiB to 2GiB")
@@ -96,9 +100,9 @@ func (h *hostFlags) check() (err error) {
 	case !slices.Contains([]string{"wasmtime", "wazero"}, c.Engine):
 		return fmt.Errorf("--engine %q is not wasmtime or wazero", c.Engine)
 	case h.logFormat == "text":
-		c.Log = slog.New(slog.NewTextHandler(os.Stderr, options))
+		c.Log = slog.New(slog.NewTextHandler(logTo, options))
 	case h.logFormat == "json":
-		c.Log = slog.New(slog.NewJSONHandler(os.Stderr, options))
+		c.Log = slog.New(slog.NewJSONHandler(logTo, options))
 	default:
 		return fmt.Errorf("--log-format %q is not text or json", h.logFormat)
 	}

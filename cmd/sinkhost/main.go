@@ -32,7 +32,7 @@ func main() {
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
 	}
-	root.AddCommand(serveCommand(), pluginCommand(), sinkCommand(), tenantCommand(), auditCommand())
+	root.AddCommand(runCommand(), serveCommand(), pipelineCommand(), pluginCommand(), sinkCommand(), tenantCommand(), auditCommand())
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/pipeline"
 	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/host/sink"
 	"github.com/sinkhost/sinkhost/host/sink/operator"
@@ -18,8 +19,9 @@ import (
 
 // Config is what the API is made of.
 type Config struct {
-	Host  *sink.Host
-	Ready func() bool
+	Host      *sink.Host
+	Pipelines *pipeline.Supervisor
+	Ready     func() bool
 	// Address is the one that the operator gave, and Loopback says what it led to.
 	Address  string
 	Loopback bool
@@ -34,7 +36,7 @@ type route struct {
 }
 
 func (a api) routes() []route {
-	return []route{
+	routes := []route{
 		{"GET /metrics", a.metrics},
 		{"GET /v1/openapi.json", openAPI},
 		{"GET /v1/plugins", a.plugins},
@@ -52,7 +54,14 @@ func (a api) routes() []route {
 		{"POST /v1/timelines/{id}/forget", a.onOrder(forget)},
 		{"POST /v1/timelines/{id}/dead-letters/feed", a.onOrder(feed)},
 		{"POST /v1/timelines/{id}/dead-letters/discard", a.onOrder(discard)},
+		{"GET /v1/pipelines", a.pipelines},
+		{"POST /v1/pipelines", a.apply},
+		{"GET /v1/pipelines/{name}", a.pipeline},
 	}
+	for _, verb := range pipeline.Verbs {
+		routes = append(routes, route{"POST /v1/pipelines/{name}/" + string(verb), a.orderPipeline(verb)})
+	}
+	return routes
 }
 
 // NewServer returns the API's server.
@@ -99,7 +108,7 @@ func fail(w http.ResponseWriter, err error) {
 	case errors.Is(err, tenant.ErrUnauthenticated):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		code = http.StatusUnauthorized
-	case errors.Is(err, operator.ErrNoSink) || errors.Is(err, registry.ErrUnknown) || errors.Is(err, errNotFound):
+	case errors.Is(err, operator.ErrNoSink) || errors.Is(err, registry.ErrUnknown) || errors.Is(err, pipeline.ErrUnknown) || errors.Is(err, errNotFound):
 		code = http.StatusNotFound
 	case kind == abi.InvalidConfig || kind == abi.BadData:
 		code = http.StatusBadRequest

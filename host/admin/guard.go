@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -148,6 +150,20 @@ func (r *request) body(limit int64, tooLarge func() error) ([]byte, error) {
 			return body, context.Cause(r.Context())
 		}
 	}
+}
+
+// upTo is body with a limit in whole MiB.
+func (r *request) upTo(limit int64) ([]byte, error) {
+	return r.body(limit, func() error { return abi.Errorf(abi.BadData, "the request's body is above %d MiB", limit>>20) })
+}
+
+func decodeStrictly(body []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return abi.Errorf(abi.BadData, "the request's body: %w", err)
+	}
+	return nil
 }
 
 // limit reads the parameter of that name.

@@ -11,6 +11,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/journal"
+	"github.com/sinkhost/sinkhost/host/pipeline"
 	"github.com/sinkhost/sinkhost/host/sink"
 	"github.com/sinkhost/sinkhost/host/tenant"
 )
@@ -60,6 +61,11 @@ var (
 	reachedDesc     = describe("quota_reached_total", "Refusals, waits and dropped log lines that a quota caused.", "tenant", "quota")
 	eventsDesc      = describe("audit_events_total", "Loads and denials, also those that the audit log left out.", "tenant", "event")
 	compiledDesc    = describe("compiled_modules", "Versions whose code is in memory.")
+	stateDesc       = describe("pipeline_state", "1 for the state of a pipeline that this host holds.", "tenant", "pipeline", "state")
+	lagDesc         = describe("pipeline_lag", "What a pipeline has yet to read, as the max, total and average over its partitions.", "tenant", "pipeline", "unit", "of")
+	groupsDesc      = describe("pipeline_task_groups", "Active task groups.", "tenant", "pipeline")
+	committedDesc   = describe("pipeline_rows_committed_total", "Rows that a pipeline has committed.", "tenant", "pipeline")
+	restartsDesc    = describe("pipeline_restarts_total", "Failures after which a pipeline or one of its tasks started again.", "tenant", "pipeline")
 	configDesc      = describe("config_refused", "1 while the configuration file is not in force.")
 )
 
@@ -104,6 +110,11 @@ func (s scrape) Collect(out chan<- prometheus.Metric) {
 			m.addSink(stats, open[stats.Identity])
 		}
 	}
+	for _, status := range s.Pipelines.Held() {
+		if s.r.sees(status.Tenant) {
+			m.addPipeline(status)
+		}
+	}
 	for key, total := range s.Host.Audit.Totals() {
 		if s.r.sees(key.Tenant) {
 			m.add(eventsDesc, counter, float64(total), key.Tenant, key.Kind)
@@ -131,6 +142,18 @@ func (m metrics) addSink(stats *sink.Stats, open map[abi.Role]float64) {
 		count, sum, buckets := latency.Read()
 		if metric, err := prometheus.NewConstHistogram(desc, count, sum, buckets, labels...); err == nil {
 			m <- metric
+		}
+	}
+}
+
+func (m metrics) addPipeline(s pipeline.Status) {
+	m.add(stateDesc, gauge, 1, s.Tenant, s.Name, string(s.State))
+	m.add(groupsDesc, gauge, float64(s.ActiveGroups), s.Tenant, s.Name)
+	m.add(committedDesc, counter, float64(s.Committed), s.Tenant, s.Name)
+	m.add(restartsDesc, counter, float64(s.Restarts), s.Tenant, s.Name)
+	if lag := s.Lag; lag != nil {
+		for of, value := range map[string]float64{"max": float64(lag.Max), "total": float64(lag.Total), "average": lag.Average} {
+			m.add(lagDesc, gauge, value, s.Tenant, s.Name, string(lag.Unit), of)
 		}
 	}
 }

@@ -150,6 +150,78 @@ paths:
       description: Reads letters or all.
       requestBody: {$ref: "#/components/requestBodies/Order"}
       responses: {"200": {$ref: "#/components/responses/Outcome"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/pipelines:
+    parameters: [{$ref: "#/components/parameters/tenant"}]
+    get:
+      operationId: listPipelines
+      summary: The pipelines in the journal
+      responses:
+        "200": {description: Their status., content: {application/json: {schema: {$ref: "#/components/schemas/Pipelines"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: applyPipeline
+      summary: Check a pipeline's two ends, and store it or replace the definition of that name
+      parameters: [{name: check, in: query, description: Only check., schema: {type: boolean}}]
+      requestBody:
+        required: true
+        description: One pipeline, as its file has it.
+        content: {application/json: {schema: {type: object}}, application/yaml: {schema: {type: string}}}
+      responses: {"200": {$ref: "#/components/responses/Details"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/pipelines/{name}:
+    parameters: [{$ref: "#/components/parameters/pipeline"}, {$ref: "#/components/parameters/tenant"}]
+    get:
+      operationId: describePipeline
+      summary: A pipeline's status, definition and committed offsets
+      responses: {"200": {$ref: "#/components/responses/Details"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/pipelines/{name}/suspend:
+    parameters: [{$ref: "#/components/parameters/pipeline"}, {$ref: "#/components/parameters/tenant"}]
+    post:
+      operationId: suspendPipeline
+      summary: Commit, and stand still until resumed
+      requestBody: {$ref: "#/components/requestBodies/Arguments"}
+      responses: {"200": {$ref: "#/components/responses/Details"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/pipelines/{name}/resume:
+    parameters: [{$ref: "#/components/parameters/pipeline"}, {$ref: "#/components/parameters/tenant"}]
+    post:
+      operationId: resumePipeline
+      summary: Start a pipeline that is suspended, failed or finished
+      requestBody: {$ref: "#/components/requestBodies/Arguments"}
+      responses: {"200": {$ref: "#/components/responses/Details"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/pipelines/{name}/terminate:
+    parameters: [{$ref: "#/components/parameters/pipeline"}, {$ref: "#/components/parameters/tenant"}]
+    post:
+      operationId: terminatePipeline
+      summary: Commit, clean up at both ends, and forget the pipeline; reads force
+      requestBody: {$ref: "#/components/requestBodies/Arguments"}
+      responses: {"200": {$ref: "#/components/responses/Details"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/pipelines/{name}/checkpoint:
+    parameters: [{$ref: "#/components/parameters/pipeline"}, {$ref: "#/components/parameters/tenant"}]
+    post:
+      operationId: checkpointPipeline
+      summary: Commit now; reads task_groups
+      requestBody: {$ref: "#/components/requestBodies/Arguments"}
+      responses: {"200": {$ref: "#/components/responses/Details"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/pipelines/{name}/handoff:
+    parameters: [{$ref: "#/components/parameters/pipeline"}, {$ref: "#/components/parameters/tenant"}]
+    post:
+      operationId: handOffGroups
+      summary: Commit now and roll the task_groups over; unknown ids are ignored
+      requestBody: {$ref: "#/components/requestBodies/Arguments"}
+      responses: {"200": {$ref: "#/components/responses/Details"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/pipelines/{name}/reset:
+    parameters: [{$ref: "#/components/parameters/pipeline"}, {$ref: "#/components/parameters/tenant"}]
+    post:
+      operationId: resetPipeline
+      summary: Forget all offsets, and start over; reads force
+      requestBody: {$ref: "#/components/requestBodies/Arguments"}
+      responses: {"200": {$ref: "#/components/responses/Details"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/pipelines/{name}/reset-offsets:
+    parameters: [{$ref: "#/components/parameters/pipeline"}, {$ref: "#/components/parameters/tenant"}]
+    post:
+      operationId: resetOffsets
+      summary: Merge offsets over the stored ones
+      requestBody: {$ref: "#/components/requestBodies/Arguments"}
+      responses: {"200": {$ref: "#/components/responses/Details"}, default: {$ref: "#/components/responses/Error"}}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -158,9 +230,12 @@ components:
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
     name: {name: name, in: path, required: true, description: A connector's name., schema: {type: string}}
     id: {name: id, in: path, required: true, description: A timeline's id., schema: {type: string}}
+    pipeline: {name: name, in: path, required: true, description: A pipeline's name., schema: {type: string}}
   requestBodies:
+    Arguments: {content: {application/json: {schema: {$ref: "#/components/schemas/Arguments"}}}}
     Order: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Order"}}}}
   responses:
+    Details: {description: "The pipeline afterwards; if it is not stored, its name and tenant alone.", content: {application/json: {schema: {$ref: "#/components/schemas/Details"}}}}
     Plugins: {description: The versions concerned., content: {application/json: {schema: {$ref: "#/components/schemas/Plugins"}}}}
     Outcome: {description: It is done., content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
     Error:
@@ -190,6 +265,7 @@ components:
         sink_types: {type: array, items: {type: string}}
         guarantee: {type: string, enum: [at-least-once, exactly-once]}
         properties: {type: array, items: {type: object}}
+        features: {type: array, items: {type: string}}
         addresses: {type: array, items: {type: string}}
         staging: {type: object}
         buffer: {type: object}
@@ -331,3 +407,56 @@ components:
         leftover: {type: string, description: Why staged data was left at the target.}
         rows: {type: integer, description: The staged rows that a skip gave up.}
         letters: {type: integer, description: "How many were fed or discarded, also when an error ended that."}
+    Pipelines:
+      type: object
+      properties:
+        pipelines: {type: array, items: {$ref: "#/components/schemas/Status"}}
+    Status:
+      type: object
+      properties:
+        name: {type: string}
+        tenant: {type: string}
+        state: {type: string, enum: [starting, running, retrying, suspended, finished, failed, unattended, checked, terminated]}
+        error: {type: string}
+        phase: {type: string, description: The source's word for what it is reading.}
+        generation: {type: integer, description: Rises each time that a host starts the pipeline.}
+        rows_read: {type: integer, description: Since its host took it.}
+        rows_committed: {type: integer, description: Since its host took it.}
+        restarts: {type: integer}
+        epoch: {type: string, description: Of the last commit that had rows.}
+        last_commit: {type: string, format: date-time}
+        lag:
+          type: object
+          description: What is left to read, over the partitions. Absent while it is not known.
+          properties:
+            unit: {type: string, enum: [bytes, records, seconds]}
+            max: {type: integer}
+            total: {type: integer}
+            average: {type: number}
+            ends: {type: boolean, description: The phase is over when no lag is left.}
+        active_task_groups: {type: integer}
+        task_groups:
+          type: array
+          items:
+            type: object
+            properties:
+              id: {type: integer}
+              partitions: {type: array, items: {type: string}, description: The first hundred.}
+              partition_count: {type: integer}
+              started: {type: string, format: date-time}
+              rollovers: {type: integer}
+              error: {type: string}
+        sinks: {type: array, items: {type: string}, description: The timelines of its tables.}
+    Details:
+      allOf:
+        - $ref: "#/components/schemas/Status"
+        - type: object
+          properties:
+            definition: {type: object, description: Without secrets.}
+            offsets: {type: object, description: The source's committed positions.}
+    Arguments:
+      type: object
+      properties:
+        task_groups: {type: array, items: {type: integer}}
+        offsets: {type: object, description: "Strings or numbers, by partition; each source's page has their form."}
+        force: {type: boolean}

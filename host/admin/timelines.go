@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"bytes"
 	"encoding/json"
 	"net/http"
 
@@ -69,15 +68,13 @@ func (a api) onSink(serve func(*request, *operator.Subject) error) func(*request
 
 func (a api) onOrder(carryOut func(*request, *operator.Subject, Order) (Outcome, error)) func(*request) error {
 	return a.onSink(func(r *request, subject *operator.Subject) error {
-		body, err := r.body(maxOrder, func() error { return abi.Errorf(abi.BadData, "the request's body is above %d MiB", maxOrder>>20) })
+		body, err := r.upTo(maxOrder)
 		if err != nil {
 			return err
 		}
 		var order Order
-		decoder := json.NewDecoder(bytes.NewReader(body))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&order); err != nil {
-			return abi.Errorf(abi.BadData, "the request's body: %w", err)
+		if err := decodeStrictly(body, &order); err != nil {
+			return err
 		}
 		outcome, err := carryOut(r, subject, order)
 		if err != nil {

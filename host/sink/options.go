@@ -21,11 +21,23 @@ type Options struct {
 	MaxRejected   int
 }
 
-const engineOption = "RisingWave acts on this itself; it is ignored."
+const engineOption = "Over gRPC the engine acts on this itself, and it is ignored; a pipeline [applies it](pipelines.md#options-of-the-sink)."
+
+// PipelineProperties are the ones that whoever sends the rows acts on.
+var PipelineProperties = []abi.Property{
+	{Name: "force_append_only", Type: abi.BoolProperty, Default: "false", Description: "As ignore_delete, and the sink is append-only unless type says otherwise."},
+	{Name: "ignore_delete", Type: abi.BoolProperty, Default: "false", Description: "Leave out deletes and TRUNCATE, and make an insert of each update."},
+	{Name: "commit_checkpoint_interval", Type: abi.IntProperty, Default: "1", Min: new(int64(1)), Max: new(int64(100_000)),
+		Description: "Commit once in so many times checkpoint_interval."},
+	{Name: "snapshot", Type: abi.BoolProperty, Default: "true", Description: "Begin with the rows that a postgres-cdc or risingwave table has, and not only with its changes."},
+	{Name: "force_compaction", Type: abi.BoolProperty, Default: "false", Description: "Pass on only the last change of each key within a commit, or within 32 MiB of one writer's changes."},
+	{Name: "sink_rate_limit", Type: abi.IntProperty, Min: new(int64(1)), Max: new(int64(1 << 30)), Description: "The most rows a second, on average."},
+	{Name: "auto.schema.change", Type: abi.BoolProperty, Default: "true", Description: "Add and drop the target's columns with the source's. If false, such a change stops the pipeline."},
+}
 
 // HostProperties declares the properties of every sink, with a connector's own defaults.
 func HostProperties(buffer abi.Buffer) []abi.Property {
-	return []abi.Property{
+	properties := []abi.Property{
 		{Name: "connector", Required: true, Description: "The connector's name or alias. NAME@VERSION or NAME@sha256:DIGEST pins the sink to one version."},
 		{Name: "type", Values: []string{"append-only", "upsert", "retract", "debezium"},
 			Description: "Which changes the stream holds; debezium is retract. The default is the type that the client sends, or else upsert with a key and append-only without."},
@@ -46,14 +58,11 @@ func HostProperties(buffer abi.Buffer) []abi.Property {
 			Description: "What happens to a row that the target cannot hold."},
 		{Name: "dead_letter.max_rows", Type: abi.IntProperty, Default: "1000", Min: new(int64(1)), Max: new(int64(1_000_000)),
 			Description: "How many rows one writer's epoch, or one commit, may set aside before the sink fails."},
-		{Name: "force_append_only", Description: engineOption},
-		{Name: "ignore_delete", Description: engineOption},
-		{Name: "commit_checkpoint_interval", Description: engineOption},
-		{Name: "snapshot", Description: engineOption},
-		{Name: "force_compaction", Description: engineOption},
-		{Name: "sink_rate_limit", Description: engineOption},
-		{Name: "auto.schema.change", Description: engineOption},
 	}
+	for _, p := range PipelineProperties { // whatever an engine has accepted passes
+		properties = append(properties, abi.Property{Name: p.Name, Description: engineOption})
+	}
+	return properties
 }
 
 // optionsFrom takes resolved properties, whose numbers are known to parse.

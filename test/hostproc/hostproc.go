@@ -15,14 +15,14 @@ import (
 	"time"
 )
 
-// Process is a running `sinkhost serve`.
+// Process is a running sinkhost.
 type Process struct {
 	// Address and Admin are HOST:PORT.
 	Address, Admin string
 
-	cmd    *exec.Cmd
-	exited chan struct{}
-	err    error
+	cmd             *exec.Cmd
+	exited, serving chan struct{}
+	err             error
 
 	mu  sync.Mutex
 	log strings.Builder
@@ -30,30 +30,12 @@ type Process struct {
 
 // Start runs `binary serve` on free ports, which args may override, and waits until it serves.
 func Start(binary string, env []string, args ...string) (*Process, error) {
-	p := &Process{exited: make(chan struct{})}
-	p.cmd = exec.Command(binary, append([]string{"serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--log-format", "json"}, args...)...)
-	p.cmd.Env, p.cmd.SysProcAttr = append(p.cmd.Environ(), env...), dieWithParent()
-	stderr, err := p.cmd.StderrPipe()
+	p, err := Launch(binary, env, append([]string{"serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--log-format", "json"}, args...)...)
 	if err != nil {
 		return nil, err
 	}
-	started, serving := make(chan error), make(chan struct{})
-	go func() {
-		defer close(p.exited)
-		// The process dies with the thread that started it, so that thread is kept until it has ended.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := p.cmd.Start()
-		if started <- err; err == nil {
-			p.follow(stderr, serving)
-			p.err = p.cmd.Wait()
-		}
-	}()
-	if err := <-started; err != nil {
-		return nil, err
-	}
 	select {
-	case <-serving:
+	case <-p.serving:
 		return p, nil
 	case <-p.exited:
 		return nil, fmt.Errorf("sinkhost did not start: %w\n%s", p.err, p.Log())
@@ -63,7 +45,32 @@ func Start(binary string, env []string, args ...string) (*Process, error) {
 	}
 }
 
-func (p *Process) follow(stderr io.Reader, serving chan<- struct{}) {
+// Launch starts the binary with any arguments. What it prints goes into its log too.
+func Launch(binary string, env []string, args ...string) (*Process, error) {
+	p := &Process{exited: make(chan struct{}), serving: make(chan struct{})}
+	p.cmd = exec.Command(binary, args...)
+	p.cmd.Env, p.cmd.SysProcAttr = append(p.cmd.Environ(), env...), dieWithParent()
+	stderr, err := p.cmd.StderrPipe()
+	if err != nil {
+		return nil, err
+	}
+	p.cmd.Stdout = p.cmd.Stderr
+	started := make(chan error)
+	go func() {
+		defer close(p.exited)
+		// The process dies with the thread that started it, so that thread is kept until it has ended.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := p.cmd.Start()
+		if started <- err; err == nil {
+			p.follow(stderr)
+			p.err = p.cmd.Wait()
+		}
+	}()
+	return p, <-started
+}
+
+func (p *Process) follow(stderr io.Reader) {
 	for lines := bufio.NewReader(stderr); ; {
 		line, err := lines.ReadString('\n')
 		p.mu.Lock()
@@ -72,7 +79,7 @@ func (p *Process) follow(stderr io.Reader, serving chan<- struct{}) {
 		var record struct{ Msg, Listen, Admin string }
 		if p.Address == "" && json.Unmarshal([]byte(line), &record) == nil && record.Msg == "serving" {
 			p.Address, p.Admin = record.Listen, record.Admin
-			close(serving)
+			close(p.serving)
 		}
 		if err != nil {
 			return
@@ -92,6 +99,9 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Exited is closed once the process has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// ExitCode returns that of a process that has ended, which is -1 after a signal.
+func (p *Process) ExitCode() int { return p.cmd.ProcessState.ExitCode() }
 
 // Signal sends a signal, unless the process has ended.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }

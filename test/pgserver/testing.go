@@ -13,17 +13,20 @@ import (
 )
 
 var shared struct {
-	hooked bool
-	once   sync.Once
-	server *Server
-	err    error
+	hooked  bool
+	options Options
+	once    sync.Once
+	server  *Server
+	err     error
 }
 
 // Main runs a package's tests and then removes the shared server, if one was started:
 //
 //	func TestMain(m *testing.M) { os.Exit(pgserver.Main(m)) }
-func Main(m *testing.M) int {
-	shared.hooked = true
+//
+// The server has the given settings, as in Options.
+func Main(m *testing.M, settings ...string) int {
+	shared.hooked, shared.options = true, Options{Settings: settings}
 	code := m.Run()
 	if shared.server != nil {
 		if err := shared.server.Close(); err != nil {
@@ -43,7 +46,7 @@ func Shared(t testing.TB) *Server {
 	if !shared.hooked {
 		t.Fatal("call pgserver.Main from this package's TestMain, so that the server is removed")
 	}
-	shared.once.Do(func() { shared.server, shared.err = Launch(Options{}) })
+	shared.once.Do(func() { shared.server, shared.err = Launch(shared.options) })
 	checkLaunch(t, shared.err)
 	return shared.server
 }

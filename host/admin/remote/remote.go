@@ -19,6 +19,8 @@ import (
 
 	"github.com/sinkhost/sinkhost/host/admin"
 	"github.com/sinkhost/sinkhost/host/journal"
+	"github.com/sinkhost/sinkhost/host/pipeline"
+	"github.com/sinkhost/sinkhost/host/pipeline/outlet"
 	"github.com/sinkhost/sinkhost/host/sink"
 )
 
@@ -139,16 +141,30 @@ func (c Client) Order(ctx context.Context, path string, order admin.Order) (outc
 
 // ChangePlugins sends an order under /v1/plugins.
 func (c Client) ChangePlugins(ctx context.Context, method, path string, body []byte) (changed admin.Plugins, err error) {
-	response, err := c.do(ctx, method, "/v1/plugins"+path, body)
+	err = c.change(ctx, method, "/v1/plugins"+path, body, &changed)
+	return changed, err
+}
+
+// ChangePipeline posts a definition or an order's arguments under /v1/pipelines.
+func (c Client) ChangePipeline(ctx context.Context, path string, value any) (changed pipeline.Details, err error) {
+	body, err := json.Marshal(value)
+	if err == nil {
+		err = c.change(ctx, http.MethodPost, "/v1/pipelines"+path, body, &changed)
+	}
+	return changed, err
+}
+
+func (c Client) change(ctx context.Context, method, path string, body []byte, answer any) error {
+	response, err := c.do(ctx, method, path, body)
 	if err != nil {
-		return changed, err
+		return err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		_, err = refusal(response)
-		return changed, err
+		return err
 	}
-	return changed, json.NewDecoder(response.Body).Decode(&changed)
+	return json.NewDecoder(response.Body).Decode(answer)
 }
 
 // Find returns the path of the one sink that a user means by NAME, DATABASE.NAME, either with #ID,
@@ -176,5 +192,10 @@ func (c Client) Find(ctx context.Context, name string) (path string, err error) 
 func answersTo(s journal.Sink, name string) bool {
 	id := strconv.FormatUint(uint64(s.ID), 10)
 	bare := strings.TrimSuffix(name, "#"+id)
-	return name == id || name == "#"+id || name != "" && (bare == s.Name || bare == s.Database+"."+s.Name)
+	return name == id || name == "#"+id || name != "" && (bare == s.Name || bare == s.Database+"."+s.Name || ownedBy(s, name))
+}
+
+func ownedBy(s journal.Sink, pipeline string) bool {
+	owner, owned := outlet.Owner(s.Identity)
+	return owned && owner == pipeline
 }

@@ -13,6 +13,7 @@ package source
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -37,6 +38,18 @@ type Kind struct {
 	Offsets func(ctx context.Context, env *Env, stored Positions, given map[string]string) (Positions, error)
 	// Release, if set, removes what Open created at the source. The positions are forgotten after it.
 	Release func(ctx context.Context, env *Env, stored Positions) error
+}
+
+// Named returns the kind that has a name.
+func Named(kinds []Kind, name string) (Kind, error) {
+	var names []string
+	for _, kind := range kinds {
+		if kind.Name == name {
+			return kind, nil
+		}
+		names = append(names, kind.Name)
+	}
+	return Kind{}, Bad("connector", "there is no source %.100q; there are %s", name, strings.Join(names, ", "))
 }
 
 // Positions says how far a source has been read. Names and values are the source's own, as UTF-8 text
@@ -83,12 +96,21 @@ var ErrReopen = errors.New("the source is to be opened again")
 // Table is one stream of rows.
 type Table struct {
 	// Namespace and Name are empty for a source that has only ever one table.
-	Namespace, Name string
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
 	// Schema has the source's own key, if there is one.
-	Schema batch.Schema
+	Schema batch.Schema `json:"schema"`
 	// Changes says which ops occur: only inserts, or all four, with abi.Retract if each delete and
 	// update carries the whole old row.
-	Changes abi.SinkType
+	Changes abi.SinkType `json:"changes"`
+}
+
+// String names the table for people.
+func (t Table) String() string {
+	if t.Name == "" {
+		return "its rows"
+	}
+	return t.Namespace + "." + t.Name
 }
 
 // Plan is the work that a source has left.

@@ -1,0 +1,64 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
+	"github.com/sinkhost/sinkhost/host/sink"
+)
+
+// mailTimeout is how long an order waits for the host that holds its pipeline, which may have just died.
+const mailTimeout = time.Minute
+
+// send takes an order through the shared journal to another host, since hosts do not know each other.
+func (s *Supervisor) send(ctx context.Context, pipeline string, order Order) error {
+	j := s.Host.Journal
+	id, err := j.Post(ctx, pipeline, []byte(jsonOf(order)))
+	defer func() {
+		ctx, cancel := sink.Detach(ctx)
+		defer cancel()
+		_ = j.Withdraw(ctx, id) // or else it expires
+	}()
+	for deadline := time.Now().Add(mailTimeout); err == nil && time.Now().Before(deadline); err = quota.Wait(ctx, lookEvery/5) {
+		answer, err := j.Answered(ctx, id)
+		if err != nil {
+			return err
+		} else if answer == nil {
+			continue
+		}
+		var failure *abi.Error
+		if err := json.Unmarshal(answer, &failure); err != nil || failure == nil {
+			return err
+		}
+		return failure
+	}
+	if err == nil {
+		err = abi.Errorf(abi.OutcomeUnknown, "the host that holds the pipeline has not answered within %s; its status shows whether the order was carried out", mailTimeout)
+	}
+	return err
+}
+
+// collect carries out the orders that other hosts have sent.
+func (s *Supervisor) collect(ctx context.Context) error {
+	mail, err := s.Host.Journal.Collect(ctx, mailTimeout)
+	for _, m := range mail {
+		s.working.Go(func() {
+			var order Order
+			err := json.Unmarshal(m.Body, &order)
+			if r := s.runnerOf(m.Pipeline); r == nil {
+				err = abi.Errorf(abi.Retryable, "the pipeline has just left its host; try again")
+			} else if err == nil {
+				err = r.do(s.hard, order)
+			}
+			var failure *abi.Error
+			if err != nil {
+				failure = &abi.Error{Kind: abi.KindOf(err), Message: err.Error()}
+			}
+			_ = s.Host.Journal.Answer(s.hard, m.ID, []byte(jsonOf(failure))) // or else the sender gives up
+		})
+	}
+	return err
+}

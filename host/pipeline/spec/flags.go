@@ -1,0 +1,241 @@
+package spec
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/pipeline/source"
+	"github.com/sinkhost/sinkhost/internal/manifest"
+)
+
+// Catalog is the connectors that flags can name.
+type Catalog struct {
+	Sources []source.Kind
+	// Sink returns the manifest of the connector that a sink's properties select.
+	Sink func(properties map[string]string) (*abi.Manifest, error)
+}
+
+// FromFlags makes a pipeline of --from, --to and --set. Unless one is set, its name follows from what is
+// read and where it goes, so that the same command goes on where it stopped, whatever else has changed.
+func (c Catalog) FromFlags(from, to string, set map[string]string) (s Spec, err error) {
+	s.Own = map[string]string{}
+	if s.Source, err = c.from(from); err != nil {
+		return s, fmt.Errorf("--from: %w", err)
+	}
+	if s.Sink, err = c.to(to, set); err != nil {
+		return s, fmt.Errorf("--to: %w", err)
+	}
+	kind, err := source.Named(c.Sources, s.Source["connector"])
+	if err != nil {
+		return s, err
+	}
+	m, err := c.Sink(merged(set, s.Sink))
+	if err != nil {
+		return s, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		if err := s.place(name, set[name], kind, m); err != nil {
+			return s, err
+		}
+	}
+	read, written := mainNames(kind.Properties, s.Source), mainNames(m.Properties, s.Sink)
+	subject := nameFrom(cmp.Or(read["topic"], read["table.name"], stem(read["path"])))
+	if _, ok := manifest.Find(m.Properties, "table"); ok && written["table"] == "" && read["table.name"] == "" && subject != "" {
+		s.Sink["table"], written["table"] = subject, subject
+	}
+	if _, ok := manifest.Find(m.Properties, createTable); ok && written[createTable] == "" {
+		s.Sink[createTable] = "true"
+	}
+	if s.Name == "" {
+		s.Name = fmt.Sprintf("%s-%.4x", cmp.Or(subject, kind.Name), sha256.Sum256([]byte(places(kind, read, m, written))))
+	}
+	return s, nil
+}
+
+const createTable = "create_table_if_not_exists"
+
+func merged(under, over map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, under)
+	maps.Copy(all, over)
+	return all
+}
+
+func (c Catalog) from(text string) (map[string]string, error) {
+	if _, err := source.Named(c.Sources, text); err == nil {
+		return map[string]string{"connector": text}, nil
+	}
+	switch scheme, _, isURL := strings.Cut(text, "://"); {
+	case !isURL || scheme == "file":
+		return map[string]string{"connector": "file", "path": strings.TrimPrefix(text, "file://")}, nil
+	case scheme == "kafka":
+		address, query, _ := strings.Cut(text[len("kafka://"):], "?")
+		brokers, topic, _ := strings.Cut(address, "/")
+		return withQuery(query, "connector", "kafka", "properties.bootstrap.server", brokers, "topic", topic)
+	case scheme == "postgres" || scheme == "postgresql":
+		return database(text, "postgres-cdc")
+	case scheme == "risingwave":
+		return database(text, scheme)
+	default:
+		return nil, invalid("a URL that starts with %.40q is no source; give a path, or a URL of postgres, kafka or risingwave", scheme+"://")
+	}
+}
+
+func (c Catalog) to(text string, set map[string]string) (map[string]string, error) {
+	scheme, _, isURL := strings.Cut(text, "://")
+	switch {
+	case isURL && (scheme == "postgres" || scheme == "postgresql"):
+		return database(text, "postgres")
+	case isURL && scheme != "file":
+		return nil, invalid("a URL that starts with %.40q is no target; give a folder, a postgres:// URL or a connector's name", scheme+"://")
+	}
+	named := map[string]string{"connector": text}
+	if _, err := c.Sink(merged(set, named)); err == nil {
+		return named, nil
+	} else if strings.Contains(text, "@") && !strings.Contains(text, "/") {
+		return nil, err
+	}
+	if info, err := os.Stat(text); slices.Contains([]string{".csv", ".json", ".jsonl", ".tsv"}, filepath.Ext(text)) && (err != nil || !info.IsDir()) {
+		return nil, invalid("%s looks like a file, and rows go into a folder of files; name a folder, with --set sink.encode=csv for CSV", text)
+	}
+	return map[string]string{"connector": "fs", "fs.path": text}, nil
+}
+
+// database reads SCHEME://USER:PASSWORD@HOST:PORT/DATABASE?table=NAME into names that sources and the
+// sink all take.
+func database(text, connector string) (map[string]string, error) {
+	u, err := url.Parse(text)
+	if err != nil { // which quotes the password
+		return nil, invalid("the URL must look like postgres://USER:PASSWORD@HOST:PORT/DATABASE?table=NAME, with %%XX for special characters")
+	}
+	password, _ := u.User.Password()
+	if connector != "risingwave" {
+		password = cmp.Or(password, os.Getenv("PGPASSWORD"))
+	}
+	p, err := withQuery(u.RawQuery, "connector", connector, "host", u.Hostname(), "port", u.Port(),
+		"user", u.User.Username(), "password", password, "database", strings.TrimPrefix(u.Path, "/"))
+	for usual, own := range map[string]string{"sslmode": "ssl_mode", "sslrootcert": "ssl.root.cert", "table": "table.name"} {
+		if value, ok := p[usual]; ok {
+			p[own] = value
+			delete(p, usual)
+		}
+	}
+	return p, err
+}
+
+// withQuery returns the pairs that have a value, and a URL's parameters.
+func withQuery(query string, pairs ...string) (map[string]string, error) {
+	parameters, err := url.ParseQuery(query)
+	if err != nil {
+		return nil, invalid("the URL's parameters must look like NAME=VALUE&NAME=VALUE, with %%XX for special characters")
+	}
+	p := map[string]string{}
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			p[pair[0]] = pair[1]
+		}
+	}
+	for name, values := range parameters {
+		p[name] = strings.Join(values, ",")
+	}
+	return p, nil
+}
+
+// place gives a --set to the end that has such a property. One that none has goes to the sink, which
+// knows the host's own properties too.
+func (s *Spec) place(name, value string, kind source.Kind, m *abi.Manifest) error {
+	_, own := manifest.Find(Declared, name)
+	_, read := manifest.Find(kind.Properties, name)
+	_, written := manifest.Find(m.Properties, name)
+	switch {
+	case own || name == "name" || strings.HasPrefix(name, "source.") || strings.HasPrefix(name, "sink."):
+	case read && written:
+		return invalid("--set %s: the source and the sink both have that property; write source.%[1]s or sink.%[1]s", name)
+	case read:
+		name = "source." + name
+	default:
+		name = "sink." + name
+	}
+	// What a URL said under another spelling gives way.
+	for end, declared := range map[string][]abi.Property{"source.": kind.Properties, "sink.": m.Properties} {
+		if property, ok := strings.CutPrefix(name, end); ok {
+			p, _ := manifest.Find(declared, property)
+			for _, spelling := range append([]string{p.Name}, p.Aliases...) {
+				delete(map[string]map[string]string{"source.": s.Source, "sink.": s.Sink}[end], spelling)
+			}
+		}
+	}
+	s.Set(name, value)
+	return nil
+}
+
+func mainNames(declared []abi.Property, given map[string]string) map[string]string {
+	main := map[string]string{}
+	for name, value := range given {
+		if p, ok := manifest.Find(declared, name); ok {
+			main[p.Name] = value
+		}
+	}
+	return main
+}
+
+// sinkPlaces are the properties that say where rows go, beside folders and addresses.
+var sinkPlaces = []string{"port", "database", "database.name", "schema", "table", "table.name", "topic", "index"}
+
+// places spells the two ends. Whatever is left out of it can change without rows being loaded again.
+func places(kind source.Kind, read map[string]string, m *abi.Manifest, written map[string]string) string {
+	absolute := func(path string) string {
+		if abs, err := filepath.Abs(strings.TrimPrefix(path, "file://")); err == nil && path != "-" {
+			return abs
+		}
+		return path
+	}
+	parts := []string{kind.Name, m.Name}
+	for _, name := range kind.Place {
+		p, _ := manifest.Find(kind.Properties, name)
+		value := cmp.Or(read[name], p.Default)
+		if slices.Contains(kind.Paths, name) {
+			value = absolute(value)
+		}
+		parts = append(parts, "source "+name+"="+value)
+	}
+	for name, value := range written {
+		switch p, _ := manifest.Find(m.Properties, name); {
+		case p.Type == abi.FolderProperty:
+			parts = append(parts, name+"="+absolute(value))
+		case p.Type == abi.AddressProperty || slices.Contains(sinkPlaces, name):
+			parts = append(parts, name+"="+credentials.ReplaceAllString(value, ""))
+		}
+	}
+	slices.Sort(parts[2:])
+	return strings.Join(parts, "\n")
+}
+
+var (
+	credentials = regexp.MustCompile(`[^/]*@|\?.*`)
+	notInNames  = regexp.MustCompile(`[^\pL\pN_]+`)
+)
+
+// stem returns a file's name without its extensions, or that of the folder in which a glob looks.
+func stem(path string) string {
+	for strings.ContainsAny(filepath.Base(path), "*?") {
+		path = filepath.Dir(path)
+	}
+	name := strings.TrimSuffix(filepath.Base(path), ".gz")
+	return strings.TrimSuffix(name, filepath.Ext(name))
+}
+
+// nameFrom makes text fit to name a pipeline, and a table.
+func nameFrom(text string) string {
+	name := strings.Trim(notInNames.ReplaceAllString(text, "_"), "_")
+	return strings.ToValidUTF8(name[:min(len(name), 60)], "")
+}
