@@ -15,8 +15,10 @@ import (
 )
 
 const (
-	// fetchBytes is what one request asks for. A larger batch comes all the same.
-	fetchBytes = 1 << 20
+	// A request asks for what should take answerBytes once it is unpacked, within these bounds. A larger
+	// batch comes all the same.
+	minFetchBytes, fetchBytes = 128 << 10, 1 << 20
+	answerBytes               = 2 << 20
 	// inflatedBytes is how much of one response is decompressed; the rest is fetched again.
 	inflatedBytes = 8 << 20
 	// recordBytes is about what a record takes beside its key and value.
@@ -75,7 +77,7 @@ func (c *cluster) follow(ctx context.Context, at positions, ends map[int32]int64
 	defer cancel()
 	answers, brokers := make(chan fetched), l.byBroker(at.partitions())
 	for broker, led := range brokers {
-		f := &fetcher{cluster: c, layout: l, broker: broker, partitions: led, at: maps.Clone(at), ends: ends}
+		f := &fetcher{cluster: c, layout: l, broker: broker, partitions: led, at: maps.Clone(at), ends: ends, asking: minFetchBytes}
 		fetchers.Go(func() { f.run(ctx, answers) })
 	}
 	for left := len(brokers); left > 0; {
@@ -106,6 +108,7 @@ type fetcher struct {
 	partitions []int32
 	at         positions
 	ends       map[int32]int64
+	asking     int32
 	// inflated counts the bytes that were decompressed from the present answer.
 	inflated int
 }
@@ -151,6 +154,9 @@ func (f *fetcher) fetch(ctx context.Context) fetched {
 	served := func(p int32) bool { _, ok := answer.next[p]; return ok }
 	f.partitions = append(slices.DeleteFunc(f.partitions, served), answer.next.partitions()...)
 	answer.charged = int64(size + f.inflated + recordBytes*len(answer.records))
+	if size > 0 {
+		f.asking = int32(min(max(int64(size)*answerBytes/answer.charged, minFetchBytes), fetchBytes))
+	}
 	if err := f.env.Account.Take(quota.Memory, answer.charged); err != nil {
 		return fetched{err: err}
 	}
@@ -162,12 +168,12 @@ func (f *fetcher) request() *kmsg.FetchRequest {
 	for _, partition := range f.partitions {
 		p := kmsg.NewFetchRequestTopicPartition()
 		p.Partition, p.CurrentLeaderEpoch = partition, f.layout.leaders[partition].epoch
-		p.FetchOffset, p.PartitionMaxBytes = f.at[partition].Offset, fetchBytes
+		p.FetchOffset, p.PartitionMaxBytes = f.at[partition].Offset, f.asking
 		topic.Partitions = append(topic.Partitions, p)
 	}
 	request := kmsg.NewPtrFetchRequest()
 	request.ReplicaID, request.SessionEpoch, request.IsolationLevel = -1, -1, committed
-	request.MinBytes, request.MaxBytes, request.MaxWaitMillis = 1, fetchBytes, maxWaitMillis
+	request.MinBytes, request.MaxBytes, request.MaxWaitMillis = 1, f.asking, maxWaitMillis
 	request.Topics = []kmsg.FetchRequestTopic{topic}
 	return request
 }
