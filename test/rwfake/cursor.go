@@ -47,12 +47,12 @@ func (c *cursor) load(changes []Change, timestamp any) {
 // expired epochs without a word unless it has already seen one of them.
 func (c *cursor) advance(t *table) (more bool, err error) {
 	if t.subscriptions[c.name] == nil {
-		return false, errors.New("Catalog error: subscription not found: " + c.name)
+		return false, errors.New("catalog error: subscription not found: " + c.name)
 	}
 	from := max(c.next, c.subscription.created, t.now-c.subscription.retention)
 	i := slices.IndexFunc(t.epochs, func(e epoch) bool { return e.timestamp >= from && e.timestamp <= t.visible })
 	if c.expected && (i < 0 || t.epochs[i].timestamp != c.next) {
-		return false, fmt.Errorf("Catalog error: no data found for rw_timestamp %d, data may have been recycled", c.next)
+		return false, fmt.Errorf("catalog error: no data found for rw_timestamp %d, data may have been recycled", c.next)
 	} else if i < 0 {
 		return false, nil
 	}

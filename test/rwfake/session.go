@@ -88,7 +88,7 @@ func (s *session) listColumns([]string) (result, error) {
 
 func (s *session) create(parts []string) (result, error) {
 	if s.subscriptions[unquote(parts[1])] != nil {
-		return result{}, errors.New("Catalog error: subscription with name " + parts[1] + " exists")
+		return result{}, errors.New("catalog error: subscription with name " + parts[1] + " exists")
 	}
 	seconds, _ := strconv.ParseInt(parts[3], 10, 64)
 	s.checkpoint()
@@ -102,13 +102,13 @@ func (s *session) declare(parts []string) (result, error) {
 	since, _ := strconv.ParseInt(parts[2], 10, 64)
 	switch {
 	case sub == nil:
-		return result{}, errors.New("Catalog error: subscription not found: " + parts[1])
+		return result{}, errors.New("catalog error: subscription not found: " + parts[1])
 	case s.cursor != nil:
-		return result{}, errors.New("Catalog error: cursor `changes` already exists")
+		return result{}, errors.New("catalog error: cursor `changes` already exists")
 	case since > s.now:
-		return result{}, errors.New("Catalog error: rw_timestamp is too large")
+		return result{}, errors.New("catalog error: rw_timestamp is too large")
 	case parts[2] != "" && since < s.now-sub.retention:
-		return result{}, errors.New("Catalog error: rw_timestamp is too small")
+		return result{}, errors.New("catalog error: rw_timestamp is too small")
 	}
 	s.cursor = &cursor{name: unquote(parts[1]), subscription: sub, columns: s.columns, next: since, dies: s.now + sub.retention}
 	if parts[2] == "" {
@@ -122,7 +122,7 @@ func (s *session) declare(parts []string) (result, error) {
 func (s *session) fetch(parts []string) (result, error) {
 	count, _ := strconv.Atoi(parts[1])
 	if s.cursor == nil {
-		return result{}, errors.New("Cannot find cursor `changes`")
+		return result{}, errors.New("cannot find cursor `changes`")
 	}
 	for waits := 0; ; waits++ {
 		answer, err := s.cursor.fetch(&s.table, min(count, s.limit))

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -83,7 +84,9 @@ func (d *decoder) add(rows *batch.Builder, r *record.Record) error {
 		} else if c := r.Cells[n]; d.in.null(c) {
 			rows.Column(i).AppendNull()
 		} else if err := d.cells[i].Append(rows.Column(i), c.Text); err != nil {
-			rows.Truncate(rows.Len() - 1)
+			if rows.Truncate(rows.Len() - 1); !bytes.ContainsAny(c.Text, "0123456789") {
+				err = fmt.Errorf(`%w; if it means that there is none, add it to source property "csv.null"`, err)
+			}
 			return fmt.Errorf("column %.100q: %w", d.in.names[n], err)
 		}
 	}
@@ -137,7 +140,7 @@ func (d *decoder) lookAhead(ctx context.Context) error {
 	if err == nil {
 		err = in.each(ctx, r, func(r *record.Record) error {
 			if r.Fault != nil {
-				return nil
+				return nil //nolint:nilerr // it is rejected when its turn comes
 			} else if in.renamed {
 				matched, in.renamed = d.table.Match(in.names), false
 			}

@@ -80,7 +80,10 @@ func (in *input) start(ctx context.Context, expected *expectation) error {
 	}
 	var head []byte
 	from := in.at.Position
-	if in.layout = in.at.Layout; in.layout != nil {
+	if in.at.Layout != nil {
+		// These two properties may be what mends the record at the position.
+		in.layout = new(*in.at.Layout)
+		in.layout.Quote, in.layout.Delimiter = in.s.hints.Quote, cmp.Or(in.s.hints.Delimiter, in.layout.Delimiter)
 		head, _, err = in.Head(in.layout.Body)
 	} else if head, err = in.detect(expected); err == nil {
 		from = record.Position{Offset: int64(in.layout.Body), Lines: in.layout.Above}
@@ -169,7 +172,11 @@ func (in *input) readNames(head []byte, positional []string) error {
 		in.needed = len(in.names)
 		return nil
 	}
-	header := &record.Sample(head[:l.Body], l.Header, true, l.Dialect, 1)[0].Record
+	sample := record.Sample(head[:l.Body], l.Header, true, l.Dialect, 1)
+	if len(sample) == 0 {
+		return record.ErrChanged
+	}
+	header := &sample[0].Record
 	if err := in.Decode(header); err != nil {
 		return err
 	} else if header.Fault != nil {

@@ -8,6 +8,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/grant"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 )
 
 var errCrash = errors.New("crash")
@@ -148,4 +152,58 @@ func TestStandardInput(t *testing.T) {
 			t.Errorf("only %d runs", runs)
 		}
 	}
+}
+
+func TestAPropertyMendsAFileThatIsPartlyLoaded(t *testing.T) {
+	f := newFixture(t, nil, "a.tsv", "id\tsize\n1\tx\n")
+	f.loads(`{"id":1,"size":"x"}`)
+	f.append("a.tsv", "2\t\"5\n")
+	f.fails("line 3", `"csv.quote" to none`)
+	f.Env.Properties["csv.quote"] = "none"
+	f.loads(`{"id":2,"size":"\"5"}`)
+}
+
+func TestOnlyGrantedFoldersAreRead(t *testing.T) {
+	for path, granted := range map[string]bool{"in": true, "in/*.csv": true, "in/a.csv": true, "other/b.csv": false, "*/*.csv": false, "links": false} {
+		f := newFixture(t, properties{"path": path}, "in/a.csv", "n\n1\n", "other/b.csv", "n\n2\n", "links/a.csv", "n\n3\n")
+		f.must(os.Symlink("../other/b.csv", f.path("links/b.csv")))
+		var err error
+		f.Env.Grants, err = grant.New(grant.Config{Dirs: []string{f.path("in"), f.path("links")}})
+		if f.must(err); granted {
+			f.loads(`{"n":1}`)
+		} else if err := f.Run(t.Context()); abi.KindOf(err) != abi.Denied {
+			t.Errorf("%s: got %v and %q", path, err, f.news())
+		}
+		if open := f.Env.Account.Usage()[quota.OpenFiles].Used; open != 0 {
+			t.Errorf("%s: %d files are left open", path, open)
+		}
+	}
+}
+
+// FuzzFile checks that any bytes either fail with a cause or are loaded, and then not again.
+func FuzzFile(f *testing.F) {
+	for _, seed := range []string{
+		"\ufeffsep=;\r\nTitle;;\r\n\r\n;a;b\r\n1;\"x\ny\";1.234,5\r\n2;\xe9;01/02/2024", "# a\na, b,\n1, \"2\",\n,,\n",
+		"{\"a\":1,\"A\":\"x\"}\n{\"_a\":[]}\r{}", encoded(utf16, "a\tb\n1\t2"), zipped("a|b\n1|true\n"),
+	} {
+		f.Add(seed, false)
+		f.Add(seed, true)
+	}
+	f.Fuzz(func(t *testing.T, text string, declare bool) {
+		given := properties{}
+		if declare {
+			given = properties{"columns": "a date, b numeric", "ignore_columns": "*"}
+		}
+		f := newFixture(t, given, "a", text)
+		f.DeadLetters = true
+		if err := f.Run(t.Context()); err != nil {
+			if kind := abi.KindOf(err); kind != abi.BadData && kind != abi.TargetMismatch {
+				t.Fatal(kind, err)
+			}
+			return
+		}
+		f.news()
+		f.must(os.Chtimes(f.path("a"), time.Unix(1e9, 0), time.Unix(1e9, 0)))
+		f.loads()
+	})
 }

@@ -34,7 +34,7 @@ func (in *input) next() (*record.Record, error) {
 		default:
 			r.Fault = in.checkShape(r)
 		}
-		return r, nil
+		return r, nil //nolint:nilerr // a fault belongs to the record, and reading goes on after it
 	}
 }
 

@@ -88,7 +88,7 @@ func TestWhatCannotBeReadStopsEvenWithDeadLetters(t *testing.T) {
 		"no header":      {"", "1,x\n2,y\n", []string{"line 1", "csv.header"}},
 		"two delimiters": {"", "a,b;c\nx,y;z\n", []string{"csv.delimiter"}},
 		"name twice":     {"", "a,a\n1,2\n", []string{`"a" twice`}},
-		"unknown column": {"id int, name", "id,name,nmae\n1,x,y\n", []string{`"nmae"`, `nearest is "name"`, "ignore_columns"}},
+		"unknown column": {"id int, name", "id,name,names\n1,x,y\n", []string{`"names"`, `nearest is "name"`, "ignore_columns"}},
 		"missing column": {"id int, name", "id\n1\n", []string{`"name"`, "not in the header"}},
 		"open quote":     {"", "a,b\n1,x\n2,\"y\n3,z\n", []string{"line 3", "never closes"}},
 		"huge record":    {"a", "a\n" + strings.Repeat("x", 16<<20+1), []string{"line 2", "16 MiB"}},

@@ -77,6 +77,9 @@ func (v *surveyor) look(ctx context.Context, p part) error {
 	defer in.close()
 	r, err := in.next()
 	if ended(err) {
+		if p.at.Layout == nil && v.s.watch == 0 {
+			v.s.warn("a file has no rows", "file", in.where())
+		}
 		return nil
 	} else if err != nil {
 		return in.explain(err)

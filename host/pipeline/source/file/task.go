@@ -72,7 +72,9 @@ func (t *task) begin() error {
 	t.decoder = newDecoder(in, table)
 	if in.layout.JSON {
 		return nil
-	} else if t.decoder.match(); t.decoder.unknown >= 0 && t.unforeseen() {
+	}
+	// A column of the target that the rows leave out keeps its value or gets its default, unlike a NULL.
+	if t.decoder.match(); t.unforeseen() && (t.decoder.unknown >= 0 || table.origin == fromTarget && len(t.decoder.absent) > 0) {
 		return t.reopen()
 	} else if err := t.s.checkHeader(in, &table.expectation, table.Index, t.decoder.matched); err != nil {
 		return err

@@ -158,3 +158,16 @@ func TestPlanAndProgress(t *testing.T) {
 		t.Fatalf("%d rows, %+v", out.rows, progress)
 	}
 }
+
+func TestWatchLeavesOutTheTargetColumnsThatANewFileLacks(t *testing.T) {
+	w := &watcher{fixture: newFixture(t, properties{"watch": "10ms"}, "a.csv", "id,note\n1,x\n"), counter: counter{at: source.Positions{}}}
+	w.target("id int, note")
+	w.reopen()
+	w.look(1, nil)
+	w.append("b.csv", "id\n1\n")
+	w.look(0, source.ErrReopen)
+	w.reopen()
+	w.look(1, nil)
+	w.Env.Earlier = &w.source.Tables()[0].Schema
+	w.hasColumns("id int32")
+}

@@ -55,7 +55,8 @@ func (c *cursor) follow(ctx context.Context) (err error) {
 	defer c.rows.memory.Release()
 	retention, _ := strconv.ParseInt(c.env.Properties["retention"], 10, 64)
 	quiet := min(time.Duration(retention)*time.Millisecond/10, longestQuiet)
-	for c.marked = time.Now(); err == nil; {
+	// The first wait counts from the position, or short runs would never move it.
+	for c.marked = time.UnixMilli(c.at.Since); err == nil; {
 		if err = c.drain(ctx); err != nil {
 			break
 		} else if c.at.Since == 0 || time.Since(c.marked) >= quiet {

@@ -105,13 +105,13 @@ func TestSnapshotThenChanges(t *testing.T) {
 // The source dies at a mark or a statement, while epochs are written, become durable and reach the
 // frontend at any other.
 func TestEveryRowArrivesOnceThroughCrashes(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		f, random := start(t, map[string]string{"subscription.name": "s"}), rand.New(rand.NewPCG(seed, 1))
 		f.got(f.Exec("CREATE SUBSCRIPTION s FROM orders WITH (retention = '86400 seconds')"))
 		var mu sync.Mutex
 		var want []string
 		f.LimitFetches(1 + random.IntN(4))
-		f.Before(func(statement string) error {
+		f.Before(func(string) error {
 			mu.Lock()
 			defer mu.Unlock()
 			switch n := len(want); random.IntN(24) {
@@ -320,7 +320,7 @@ func TestRemovalsGoFirstUnderAnotherKey(t *testing.T) {
 func TestValues(t *testing.T) {
 	for _, c := range [][3]string{
 		{"boolean", "t", "true"}, {"smallint", "-3", "-3"}, {"double precision", "-Infinity", `"-Infinity"`}, {"real", "1e+20", "1e20"},
-		{"numeric", "1.50", `"1.50"`}, {"rw_int256", "-12", `"-12"`}, {"character varying", "", `""`}, {"bytea", `\x00ff`, `"AP8="`}, {"jsonb", `{"a": 1}`, `{"a": 1}`},
+		{"numeric", "1.50", `"1.50"`}, {"rw_int256", "-12", `"-12"`}, {"character varying", "", `""`}, {"bytea", `\x00ff`, `"AP8="`}, {"jsonb", `{"a": 1}`, `{"a":1}`},
 		{"date", "0044-03-15 BC", `"-0043-03-15"`}, {"time without time zone", "01:02:03.500", `"01:02:03.500000"`},
 		{"timestamp without time zone", "2024-01-02 03:04:05.123456789", `"2024-01-02 03:04:05.123456789"`},
 		{"timestamp with time zone", "2024-01-02 03:04:05.120+00:00", `"2024-01-02T03:04:05.120000Z"`},

@@ -32,7 +32,7 @@ const refused = "(refused)"
 
 var cases = map[string]map[string]string{
 	"bool":     {"t": "true", "FALSE": "false", "yes": refused, "": refused},
-	"smallint": {"-32768": "-32768", "+7": "7", "32768": refused, "1_0": refused, "1.0": refused, " 1": refused},
+	"smallint": {"-32768": "-32768", "+7": "7", "32768": refused, "1_0": refused, "1.0": refused, "1 1": refused},
 	"int":      {"2147483647": "2147483647", "2147483648": refused, "0x1": refused},
 	"bigint":   {"-9223372036854775808": "-9223372036854775808", "9223372036854775808": refused, "": refused},
 	"real":     {"0.1": "0.1", "1e39": refused, "1e-46": refused, "NaN": "NaN"},

@@ -229,7 +229,8 @@ func (c *Column) appendJSONArray(to *batch.ColumnBuilder, text []byte) error {
 		if string(item) == "null" {
 			to.Child(0).AppendNull()
 			continue
-		} else if json.Unmarshal(item, &value) != nil {
+		}
+		if json.Unmarshal(item, &value) != nil {
 			value = string(item)
 		} else if to.Child(0).Field().Kind == batch.Bytea && c.rules.Base64 {
 			raw, err := base64.StdEncoding.DecodeString(value)
