@@ -79,6 +79,12 @@ func (g *Grants) grantFor(path, wanted string) (string, error) {
 	return granted, nil
 }
 
+// Covers reports whether an absolute path is in a granted folder.
+func (g *Grants) Covers(path string) bool {
+	_, err := g.grantFor(filepath.Clean(path), path)
+	return err == nil
+}
+
 // ownSpellings returns the forms in which path is compared with sinkhost's own folders. Links are
 // resolved only if a grant overlaps one of those, since otherwise no link can lead there.
 func (g *Grants) ownSpellings(path string) []string {

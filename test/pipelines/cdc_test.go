@@ -189,7 +189,9 @@ func TestBusyTableArrivesOnceThroughKills(t *testing.T) {
 		p := c.Start()
 		c.streaming(p)
 		mark := c.from.Rows("INSERT INTO entry VALUES ('mark', 0) RETURNING id")[0]
-		c.Until(p, "the stream has passed the snapshot", func() bool { return count(c.to, "entry") > 0 && len(c.to.Rows("SELECT FROM entry WHERE id = '"+mark+"'")) > 0 })
+		c.Until(p, "the stream has passed the snapshot", func() bool {
+			return count(c.to, "entry") > 0 && len(c.to.Rows("SELECT FROM entry WHERE id = '"+mark+"'")) > 0
+		})
 		p.Kill()
 		c.KillRepeatedly(6, 5, func() int {
 			want(t, "the sum of whole transactions", c.to.Rows("SELECT sum(amount) FROM entry"), []string{"0"})
@@ -211,7 +213,9 @@ func TestCommitThatIsDecodableBeforeItIsVisible(t *testing.T) {
 	p.Kill()
 
 	var stuck sync.WaitGroup
-	stuck.Go(func() { _ = c.from.Run(context.Background(), "SET synchronous_commit = on; INSERT INTO item VALUES (1, 1), (39, 1)") })
+	stuck.Go(func() {
+		_ = c.from.Run(context.Background(), "SET synchronous_commit = on; INSERT INTO item VALUES (1, 1), (39, 1)")
+	})
 	defer stuck.Wait()
 	defer c.from.Exec("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
 	rig.Eventually(t, "the commit waits", func() bool { return len(c.from.Rows("SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'")) > 0 })
@@ -236,7 +240,9 @@ func TestLargeValuesThatAnUpdateLeavesOut(t *testing.T) {
 			c.Define(c.source("doc"), c.mirror())
 			for _, j := range []*job{c.job, files} {
 				p := j.Start()
-				j.Until(p, "the snapshot has arrived", func() bool { return j == files && len(rig.Lines(t, j.Path("out"))) == 4 || j != files && count(c.to, "doc") == 4 })
+				j.Until(p, "the snapshot has arrived", func() bool {
+					return j == files && len(rig.Lines(t, j.Path("out"))) == 4 || j != files && count(c.to, "doc") == 4
+				})
 				j.Interrupt(p)
 			}
 			// By the time that these are read, row 2 has moved on and row 3 is gone.

@@ -77,7 +77,7 @@ func TestColumnsAndTruncateReachPostgres(t *testing.T) {
 		before := c.to.Rows("SELECT id FROM item ORDER BY id")
 		c.from.Exec(fmt.Sprintf(`INSERT INTO item (id, old) VALUES (1%d, 'gone'); TRUNCATE item; INSERT INTO item (id, old) VALUES (2%[1]d, 'x');
 			ALTER TABLE item DROP COLUMN old; INSERT INTO item (id) VALUES (3%[1]d); ALTER TABLE item ADD old text NOT NULL DEFAULT 'again'; INSERT INTO item (id) VALUES (4%[1]d)`, i))
-		c.Env = []string{"SINKHOST_FAULT=" + point}
+		c.Env = []string{"SINKHOST_FAULT=kill " + point + " 1"}
 		c.Exit(c.Start(), -1)
 		if point != "after-target-commit" {
 			want(t, "the rows after a kill "+point, c.to.Rows("SELECT id FROM item ORDER BY id"), before)
@@ -111,7 +111,7 @@ func TestSinksThatCannotFollowStop(t *testing.T) {
 
 	ledger := newJob(t)
 	book := rig.NewBook(t, ledger.Dir)
-	p = ledger.Define(c.source("item"), book.Properties()).Start()
+	p = ledger.Define(c.source("item"), book.Properties()).Start("--allow-dir", ledger.Dir)
 	ledger.Until(p, "the snapshot has arrived", func() bool { return len(rig.Lines(t, book.Path)) == 2 })
 	c.from.Exec("ALTER TABLE item ADD extra int; INSERT INTO item VALUES (5)")
 	ledger.Exit(p, 1, `ADD COLUMN "extra" int32`, `"ledger" does not declare the feature add_column`)
@@ -144,7 +144,9 @@ func TestOptionsOfTheEngineTakeEffect(t *testing.T) {
 		p := jobs[option].Start()
 		c.streaming(p)
 		c.Interrupt(p)
-		rig.Eventually(t, "its session has ended", func() bool { return len(c.from.Rows("SELECT FROM pg_replication_slots WHERE active AND database = current_database()")) == 0 })
+		rig.Eventually(t, "its session has ended", func() bool {
+			return len(c.from.Rows("SELECT FROM pg_replication_slots WHERE active AND database = current_database()")) == 0
+		})
 	}
 	c.from.Exec("INSERT INTO item VALUES (2, 0); UPDATE item SET n = 1 WHERE id = 2; DELETE FROM item WHERE id = 1; INSERT INTO item VALUES (9, 9)")
 	for option, wanted := range cases {

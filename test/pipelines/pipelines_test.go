@@ -142,7 +142,7 @@ func (j *job) Exit(p *hostproc.Process, status int, words ...string) string {
 	j.t.Helper()
 	select {
 	case <-p.Exited():
-	case <-time.After(3 * time.Minute):
+	case <-time.After(90 * time.Second):
 		j.t.Fatal("sinkhost has not ended")
 	}
 	want(j.t, "the exit status", p.ExitCode(), status)

@@ -27,7 +27,7 @@ func (t *Target) grant() error {
 				return err
 			}
 			t.Properties[name] = read[p.Name]
-		case names:
+		case names && !t.Tenant.Access().Grants.Covers(path): // a second grant would keep files from moving to the first
 			t.granted.Dirs = append(t.granted.Dirs, t.folderFor(path))
 		}
 	}

@@ -74,10 +74,11 @@ func (t *Target) Open(ctx context.Context, table source.Table, several bool) (_ 
 	if _, err := o.sink.Timeline.RollBackAll(ctx); err != nil {
 		return nil, err
 	}
-	if err := o.coordinate(ctx); err != nil {
+	// The writers come first, so that a target that does not fit is refused before anything is made there.
+	if err := o.openLanes(ctx); err != nil {
 		return nil, err
 	}
-	return o, o.openLanes(ctx)
+	return o, o.coordinate(ctx)
 }
 
 func (o *Outlet) attach(ctx context.Context, table source.Table) error {
