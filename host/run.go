@@ -14,13 +14,14 @@ import (
 	"github.com/sinkhost/sinkhost/host/pipeline/source/file"
 	"github.com/sinkhost/sinkhost/host/pipeline/source/kafka"
 	"github.com/sinkhost/sinkhost/host/pipeline/source/pgcdc"
+	"github.com/sinkhost/sinkhost/host/pipeline/source/risingwave"
 	"github.com/sinkhost/sinkhost/host/pipeline/spec"
 	"github.com/sinkhost/sinkhost/host/sink"
 	"github.com/sinkhost/sinkhost/host/tenant"
 )
 
 // Sources lists what pipelines can read.
-var Sources = []source.Kind{file.Kind, pgcdc.Kind, kafka.Kind}
+var Sources = []source.Kind{file.Kind, pgcdc.Kind, kafka.Kind, risingwave.Kind}
 
 // Pipelines returns what pipelines on a host are made from.
 func Pipelines(h *sink.Host) pipeline.Config { return pipeline.Config{Host: h, Sources: Sources} }

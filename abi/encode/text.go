@@ -45,6 +45,9 @@ func (s *style) appendText(dst []byte, c *batch.Column, i int) []byte {
 			return strconv.AppendInt(dst, c.Int64(i)/1e6, 10)
 		}
 		nanos := uint64(c.Int64(i))
+		if nanos == secondsPerDay*1e9 { // which Postgres has
+			return append(dst, "24:00:00.000000"...)
+		}
 		return appendClock(dst, uint32(nanos/1e9%secondsPerDay), uint32(nanos%1e9))
 	case batch.Timestamp:
 		seconds, nanos := c.Timestamp(i)

@@ -23,8 +23,7 @@ type Pipeline struct {
 	Status []byte
 }
 
-// Pipelines lists the pipelines by name: all, or a tenant's, or that tenant's one of a name. Only all
-// come without their status.
+// Pipelines lists the pipelines by name: all, or those of a tenant or of a name, or both.
 func (j *Journal) Pipelines(ctx context.Context, tenant, name string) (pipelines []Pipeline, err error) {
 	err = j.transact(ctx, func(t *txn) error {
 		pipelines = j.pipelines(t, tenant, name)
@@ -36,7 +35,7 @@ func (j *Journal) Pipelines(ctx context.Context, tenant, name string) (pipelines
 func (j *Journal) pipelines(t *txn, tenant, name string) (pipelines []Pipeline) {
 	var p Pipeline
 	t.each(`SELECT id, tenant, name, definition IS NULL, revision, suspended = 1, coalesce(holder IN `+j.liveHosts()+`, false),
-			coalesce(holder = $3, false), generation, CASE WHEN $1 <> '' THEN status END
+			coalesce(holder = $3, false), generation, status
 		FROM sinkhost_pipelines WHERE $1 IN ('', tenant) AND $2 IN ('', name) ORDER BY tenant, name`, args(tenant, name, j.host),
 		args(&p.ID, &p.Tenant, &p.Name, &p.Foreground, &p.Revision, &p.Suspended, &p.Held, &p.Mine, &p.Generation, &p.Status),
 		func() { pipelines = append(pipelines, p) })

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host"
+	"github.com/sinkhost/sinkhost/host/pipeline/spec"
 	"github.com/sinkhost/sinkhost/host/sink"
 	"github.com/sinkhost/sinkhost/internal/manifest"
 )
@@ -24,36 +26,44 @@ func main() {
 	check := flag.Bool("check", false, "change nothing, and fail if a table is out of date")
 	flag.Parse()
 	manifests, err := filepath.Glob("plugins/*/" + manifest.FileName)
-	err = errors.Join(err, update("docs/properties.md", sink.HostProperties(abi.Buffer{}), *check))
+	err = errors.Join(err, update("docs/properties.md", *check, sink.HostProperties(abi.Buffer{})))
+	err = errors.Join(err, update("docs/pipelines.md", *check, spec.Declared, sink.PipelineProperties))
+	for _, kind := range host.Sources {
+		err = errors.Join(err, update("docs/sources/"+kind.Name+".md", *check, kind.Properties))
+	}
 	for _, path := range manifests {
 		m, loadErr := manifest.Load(path)
 		if loadErr != nil {
 			log.Fatal(loadErr)
 		}
-		err = errors.Join(err, update("docs/connectors/"+m.Name+".md", m.Properties, *check))
+		err = errors.Join(err, update("docs/connectors/"+m.Name+".md", *check, m.Properties))
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func update(path string, properties []abi.Property, check bool) error {
+// update fills a page's marked places, in order.
+func update(path string, check bool, tables ...[]abi.Property) error {
 	page, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	before, rest, begun := strings.Cut(string(page), begin)
-	current, after, ended := strings.Cut(rest, end)
-	switch fresh := table(properties); {
-	case !begun || !ended:
-		return fmt.Errorf("%s has no place marked for its properties", path)
-	case fresh == current:
-		return nil
-	case check:
-		return fmt.Errorf("the properties in %s are out of date; run make generate", path)
-	default:
-		return os.WriteFile(path, []byte(before+begin+fresh+end+after), 0o644)
+	fresh, rest := "", string(page)
+	for _, properties := range tables {
+		before, inside, begun := strings.Cut(rest, begin)
+		_, after, ended := strings.Cut(inside, end)
+		if !begun || !ended {
+			return fmt.Errorf("%s has no place marked for its properties", path)
+		}
+		fresh, rest = fresh+before+begin+table(properties)+end, after
 	}
+	if fresh += rest; fresh == string(page) {
+		return nil
+	} else if check {
+		return fmt.Errorf("the properties in %s are out of date; run make generate", path)
+	}
+	return os.WriteFile(path, []byte(fresh), 0o644)
 }
 
 func table(properties []abi.Property) string {
