@@ -27,7 +27,7 @@ type Factory interface {
 // Describer is a Factory whose target has columns of its own, which a source can be matched against.
 type Describer interface {
 	// Describe returns the target's columns and key, or nil if it does not exist yet. The sink has no
-	// schema or type. It changes nothing.
+	// columns. It changes nothing.
 	Describe(ctx context.Context, sink *Sink) (*batch.Schema, error)
 }
 

@@ -184,3 +184,22 @@ func TestEveryByteIsEscapedAtEveryPosition(t *testing.T) {
 		}
 	}
 }
+
+func TestEndsOfTime(t *testing.T) {
+	b := batch.NewBuilder(&batch.Schema{Columns: []batch.Field{
+		batch.Col("d", batch.Date), batch.Col("ts", batch.Timestamp), batch.Col("tz", batch.Timestamptz), batch.Col("t", batch.Time),
+	}})
+	for _, end := range []int64{math.MaxInt64, math.MinInt64} {
+		b.AppendOp(batch.Insert)
+		b.Column(0).AppendInt32(int32(end >> 32))
+		b.Column(1).AppendTimestamp(end, 0)
+		b.Column(2).AppendInt64(end)
+		b.Column(3).AppendInt64(int64(24 * time.Hour))
+	}
+	const want = `{"d":"infinity","ts":"infinity","tz":"infinity","t":"24:00:00.000000"}
+{"d":"-infinity","ts":"-infinity","tz":"-infinity","t":"24:00:00.000000"}
+`
+	if got := encoded(t, b.Batch(), encode.Options{}); got != want {
+		t.Errorf("got %s", got)
+	}
+}

@@ -120,7 +120,8 @@ func skipCommand(flags *adminFlags) *cobra.Command {
 		Use:   "skip SINK EPOCH",
 		Short: "Give up an epoch whose commit is stuck; its rows are lost",
 		Long: `Give up an epoch whose commit is stuck. Its staged rows are removed and never delivered, and the
-client's commits of it are answered as if they had succeeded.`,
+client's commits of it are answered as if they had succeeded. A pipeline reads the rows again, unless
+another of its tables has committed its part of the epoch.`,
 		Args: cobra.ExactArgs(2),
 		PreRunE: func(_ *cobra.Command, args []string) (err error) {
 			if epoch, err = strconv.ParseUint(args[1], 10, 64); err != nil {

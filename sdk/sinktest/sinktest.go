@@ -4,11 +4,11 @@ package sinktest
 
 import (
 	"context"
-	"os"
 	"sync"
 	"testing"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/internal/badrow"
 	"github.com/sinkhost/sinkhost/internal/manifest"
 	"github.com/sinkhost/sinkhost/internal/randomid"
@@ -69,6 +69,17 @@ func (h *Host) Validate() error {
 	return h.factory.Validate(h.context(), sink)
 }
 
+// Describe calls the factory's, and returns nil if that is no sdk.Describer.
+func (h *Host) Describe() (*batch.Schema, error) {
+	sink, err := h.resolve("")
+	describer, ok := h.factory.(sdk.Describer)
+	if err != nil || !ok {
+		return nil, err
+	}
+	sink.Timeline, sink.Schema = "", batch.Schema{}
+	return describer.Describe(h.context(), sink)
+}
+
 // Rejected returns the rows set aside so far.
 func (h *Host) Rejected() []Rejected {
 	h.mu.Lock()
@@ -80,7 +91,7 @@ func (h *Host) resolve(role abi.Role) (*sdk.Sink, error) {
 	sink := &sdk.Sink{Sink: h.Sink}
 	var err error
 	sink.Role = role
-	sink.Properties, err = manifest.Resolve(h.manifest.Properties, h.Sink.Properties, anyFiles{})
+	sink.Properties, err = manifest.Resolve(h.manifest.Properties, h.Sink.Properties, manifest.AnyFile{})
 	return sink, err
 }
 
@@ -102,9 +113,3 @@ func (h *Host) closer(release func() error) func() error {
 	h.t.Cleanup(func() { _ = once() })
 	return once
 }
-
-type anyFiles struct{}
-
-func (anyFiles) CheckFolder(string) error { return nil }
-
-func (anyFiles) ReadFile(path string) ([]byte, error) { return os.ReadFile(path) }

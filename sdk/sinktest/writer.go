@@ -1,6 +1,8 @@
 package sinktest
 
 import (
+	"slices"
+
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/internal/keyorder"
@@ -91,6 +93,22 @@ func (w *Writer) Checkpoint(epoch uint64) (abi.Stage, error) {
 	stage := abi.Stage{ID: w.epoch.Stage, Epoch: epoch, Metadata: metadata}
 	w.epoch.Stage = ""
 	return stage, err
+}
+
+// Alter makes a whole epoch of an alteration, after a Checkpoint. For rows with other columns, change the
+// host's Sink and open new writers.
+func (w *Writer) Alter(epoch uint64, change abi.Alteration) (abi.Stage, error) {
+	for _, feature := range change.Needs() {
+		if !slices.Contains(w.host.manifest.Features, feature) {
+			return abi.Stage{}, abi.Errorf(abi.TargetMismatch, "the manifest does not declare the feature %s", feature)
+		}
+	}
+	w.epoch.Number, w.epoch.Stage, w.epoch.Alter = epoch, randomid.New(), &change
+	defer func() { w.epoch.Stage, w.epoch.Alter = "", nil }()
+	if err := w.inner.BeginEpoch(w.host.context(), w.epoch); err != nil {
+		return abi.Stage{}, err
+	}
+	return w.Checkpoint(epoch)
 }
 
 // Close closes the connector's writer.
