@@ -59,6 +59,11 @@ type Described struct {
 	// Schema has the columns that rows can be written to, and the key. It is absent if there is no
 	// target yet, or it has no columns of its own.
 	Schema *batch.Schema `json:"schema,omitempty"`
+	// ID, if set, is the same for two sinks just if their target is, however their properties spell it.
+	// It need not last: the host only compares those of one moment.
+	ID string `json:"id,omitempty"`
+	// RefersTo has the IDs of the targets that must have a row before this one takes a row that refers to it.
+	RefersTo []string `json:"refers_to,omitempty"`
 }
 
 // Opened is the optional reply of sink_open.

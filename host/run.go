@@ -66,7 +66,7 @@ func foreground(ctx context.Context, config Config, job Job, use func([]*pipelin
 		return fmt.Errorf("`sinkhost run` acts as the tenant %q, which --config does not have", tenant.Default)
 	}
 	if job.From != "" {
-		one, err := spec.Catalog{Sources: Sources, Sink: func(properties map[string]string) (*abi.Manifest, error) {
+		one, err := spec.Catalog{Sources: Sources, Common: sink.HostProperties(abi.Buffer{}), Sink: func(properties map[string]string) (*abi.Manifest, error) {
 			plugin, err := h.Find(owner, properties)
 			if err != nil {
 				return nil, err

@@ -50,8 +50,7 @@ func exportDescribe(ptr *byte, size uint32) int32 {
 		if !ok {
 			return nil, nil
 		}
-		schema, err := d.Describe(ctx, &sink)
-		return abi.Described{Schema: schema}, err
+		return d.Describe(ctx, &sink)
 	})
 }
 

@@ -26,9 +26,8 @@ type Factory interface {
 
 // Describer is a Factory whose target has columns of its own, which a source can be matched against.
 type Describer interface {
-	// Describe returns the target's columns and key, or nil if it does not exist yet. The sink has no
-	// columns. It changes nothing.
-	Describe(ctx context.Context, sink *Sink) (*batch.Schema, error)
+	// Describe returns nothing for a target that does not exist yet. The sink has no columns. It changes nothing.
+	Describe(ctx context.Context, sink *Sink) (abi.Described, error)
 }
 
 // Writer receives a share of a sink's rows: BeginEpoch, one or more calls of Write, then Barrier,

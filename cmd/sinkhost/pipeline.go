@@ -148,7 +148,7 @@ func orderCommand(flags *adminFlags, verb pipeline.Verb, more, short string) *co
 		}),
 	}
 	if verb == pipeline.Reset || verb == pipeline.Terminate {
-		cmd.Flags().BoolVar(&arguments.Force, "force", false, "go on although the source cannot be cleaned up")
+		cmd.Flags().BoolVar(&arguments.Force, "force", false, "go on although an end cannot be reached, or a commit is stuck")
 	}
 	return cmd
 }

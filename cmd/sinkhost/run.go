@@ -67,7 +67,7 @@ TARGET is a folder, such a postgres:// URL, or a connector's name.`,
 	flags.BoolVar(&r.reset, "reset", false, "forget how far the source was read, and start over; the target is not emptied")
 	flags.Var(&r.offsets, "reset-offsets", "go on from `PARTITION=OFFSET`; repeatable")
 	flags.BoolVar(&r.terminate, "terminate", false, "do not run: remove what the pipeline made at the source, such as a slot, and forget it")
-	flags.BoolVar(&r.force, "force", false, "reset or terminate although the source cannot be cleaned up")
+	flags.BoolVar(&r.force, "force", false, "reset or terminate although an end cannot be reached, or a commit is stuck")
 	cmd.MarkFlagsMutuallyExclusive("check", "reset", "reset-offsets", "terminate")
 	return cmd
 }
@@ -99,7 +99,8 @@ func (r *runFlags) run(ctx context.Context, files []string) (err error) {
 		}
 	}
 	r.job.Set, r.job.Stdin = r.set, os.Stdin
-	return host.Foreground(ctx, r.host.config, r.job, func(all []*pipeline.Foreground) error {
+	// Ctrl-C while the host opens is a stop like any other, and no failure.
+	return host.Foreground(context.WithoutCancel(ctx), r.host.config, r.job, func(all []*pipeline.Foreground) error {
 		for _, p := range all {
 			if err := r.prepare(ctx, p); err != nil {
 				return fmt.Errorf("%s: %w", p.Name(), err)
@@ -171,7 +172,7 @@ func (r *runFlags) runAll(ctx context.Context, all []*pipeline.Foreground) error
 	took := stopShowing()
 	for i, p := range all {
 		if status := p.Status(); errs[i] == nil || status.Committed > 0 {
-			fmt.Println(progress.Summary(status, took, p.DeadLetters(context.WithoutCancel(ctx))))
+			fmt.Println(progress.Summary(status, p.Piped(), took, p.DeadLetters(context.WithoutCancel(ctx))))
 		}
 	}
 	return errors.Join(errs...)

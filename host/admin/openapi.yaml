@@ -416,7 +416,7 @@ components:
       properties:
         name: {type: string}
         tenant: {type: string}
-        state: {type: string, enum: [starting, running, retrying, suspended, finished, failed, unattended, checked, terminated]}
+        state: {type: string, enum: [starting, running, stopping, retrying, suspended, finished, failed, unattended, checked, terminated]}
         error: {type: string}
         phase: {type: string, description: The source's word for what it is reading.}
         generation: {type: integer, description: Rises each time that a host starts the pipeline.}

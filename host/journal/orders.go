@@ -65,13 +65,15 @@ func (tl *Timeline) Skipped(ctx context.Context, epoch uint64, ids []string) (sk
 	return skipped && err == nil, err
 }
 
-// CheckUnused refuses if any living host is seen to be using the sink.
+// CheckUnused refuses if any living host is seen to be using the sink, or a pipeline's positions depend on it.
 func (tl *Timeline) CheckUnused(ctx context.Context) error {
 	live := tl.journal.liveHosts()
 	return tl.journal.transact(ctx, func(t *txn) error {
 		if t.one(`SELECT 1 FROM sinkhost_sinks WHERE timeline = $1 AND (coordinator IN `+live+` OR EXISTS
 			(SELECT 1 FROM sinkhost_stages WHERE timeline = $1 AND settled IS NULL AND writer IN `+live+`))`, args(tl.ID), new(int)) {
 			return abi.Errorf(abi.TargetMismatch, "the sink has a stream open; stop its client first")
+		} else if pipeline := tl.awaited(t); pipeline != "" {
+			return abi.Errorf(abi.TargetMismatch, "pipeline %q has a checkpoint that waits for this sink; run that pipeline first, or terminate it", pipeline)
 		}
 		return nil
 	})

@@ -115,11 +115,14 @@ func TestPositionsFollowTheirCommits(t *testing.T) {
 		}
 		conclude(true, 2)
 
-		rolledBack := checkpoint(3)
-		must(t, lease.Prepare(ctx, rolledBack))
-		must(t, lease.RollBack(ctx, rolledBack.Commits[0]))
-		_, err = other.Skip(ctx, 3, false)
-		must(t, err)
+		must(t, lease.Prepare(ctx, checkpoint(3)))
+		must(t, tl.Resign(ctx, generations[0]))
+		wantError(t, tl.CheckUnused(ctx), `pipeline "p" has a checkpoint`)
+		for _, force := range []bool{false, true} {
+			done, err := lease.RollBack(ctx, force)
+			must(t, err)
+			want(t, "whether two commits are rolled back", done, force)
+		}
 		conclude(false, 2)
 		garbage, err := tl.Garbage(ctx)
 		must(t, err)

@@ -148,7 +148,7 @@ func (l *Lease) Conclude(ctx context.Context) (tookEffect bool, err error) {
 			return err
 		}
 		for _, timeline := range p.Timelines {
-			state := Committed // a sink is forgotten only after its prepared commit
+			state := Prepared
 			t.one(`SELECT state FROM sinkhost_commits WHERE timeline = $1 AND epoch = $2 ORDER BY number LIMIT 1`, args(timeline, stored(p.Epoch)), &state)
 			if state == Prepared {
 				return abi.Errorf(abi.TargetMismatch, "epoch %d is still prepared at the sink with timeline %s", p.Epoch, timeline)
@@ -173,18 +173,42 @@ func (l *Lease) settle(t *txn, p *prepared, takeEffect bool) {
 	}
 }
 
-// RollBack gives up a commit of the prepared checkpoint, which the caller knows the target not to have
-// taken. Its stages become garbage.
-func (l *Lease) RollBack(ctx context.Context, d Decision) error {
-	tl := d.Timeline
-	return l.transact(ctx, func(t *txn) error {
-		h, err := tl.lockAs(t, d.Generation)
-		if commit := tl.prepared(t, h); err == nil && commit != nil && tl.conclude(t, commit, RolledBack) {
-			t.exec(`UPDATE sinkhost_stages SET state = 'rolled_back', changed_at = `+tl.journal.dialect.now+`
-				WHERE timeline = $1 AND settled IS NULL AND state = 'prepared'`, tl.ID)
+// RollBack gives up the prepared checkpoint's commit, which the caller knows the target not to have taken.
+// Its stages become garbage. It reports false, and changes nothing, if the checkpoint has several
+// commits; with force it gives up all of those that are still prepared.
+func (l *Lease) RollBack(ctx context.Context, force bool) (done bool, err error) {
+	err = l.transact(ctx, func(t *txn) error {
+		p, err := readPrepared(t, l.pipeline)
+		if done = err == nil && p != nil && (force || len(p.Timelines) == 1); !done {
+			return err
 		}
-		return err
+		for _, id := range p.Timelines {
+			tl := l.journal.Timeline(id)
+			h, err := tl.lockHead(t)
+			if err != nil {
+				return err
+			}
+			if commit := tl.prepared(t, h); commit != nil && tl.conclude(t, commit, RolledBack) {
+				t.exec(`UPDATE sinkhost_stages SET state = 'rolled_back', changed_at = `+tl.journal.dialect.now+`
+					WHERE timeline = $1 AND settled IS NULL AND state = 'prepared'`, tl.ID)
+			}
+		}
+		return nil
 	})
+	return done && err == nil, err
+}
+
+// awaited returns the pipeline whose prepared checkpoint has a commit of the timeline, if any.
+func (tl *Timeline) awaited(t *txn) (pipeline string) {
+	var name string
+	var text []byte
+	t.each(`SELECT name, prepared FROM sinkhost_pipelines WHERE prepared IS NOT NULL`, nil, args(&name, &text), func() {
+		var p prepared
+		if json.Unmarshal(text, &p) == nil && slices.Contains(p.Timelines, tl.ID) {
+			pipeline = name
+		}
+	})
+	return pipeline
 }
 
 // LastEpoch returns the highest epoch that any commit of the timeline has had, or 0.

@@ -57,6 +57,9 @@ func (j *Journal) cipher(salt []byte) (cipher.AEAD, error) {
 }
 
 func (j *Journal) seal(secrets []byte, owner string) ([]byte, error) {
+	if j.dialect.shared && j.dialect.password == "" {
+		j.log.Warn("--state has no password, so whoever can read the journal can read this pipeline's secrets; name them as ${secret:NAME}", "pipeline", owner)
+	}
 	head := make([]byte, 1+saltSize)
 	head[0] = sealVersion
 	_, _ = rand.Read(head[1:])

@@ -82,6 +82,11 @@ func (c Config) bind(o owner, id string, s spec.Spec, check bool) (*binding, err
 	if err := b.resolveSource(o, s.Source, base); err != nil {
 		return nil, fmt.Errorf("source: %w", b.ofSource(err))
 	}
+	for _, name := range b.kind.Paths {
+		if err := b.target.CheckUnread(b.env.Properties[name]); err != nil {
+			return nil, err
+		}
+	}
 	return b, nil
 }
 
@@ -195,7 +200,7 @@ func (c Config) check(ctx context.Context, o owner, s spec.Spec) (checked []Rout
 		_, err := b.env.Sink.Describe(ctx)
 		return nil, err
 	}
-	if err := b.target.CheckApart(tables); err != nil {
+	if err := b.target.CheckApart(ctx, tables); err != nil {
 		return nil, err
 	}
 	for _, table := range tables {

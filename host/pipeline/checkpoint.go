@@ -142,7 +142,7 @@ func (r *run) publish(c *commit, checkpoint journal.Checkpoint, staged []*outlet
 	if len(staged) > 0 {
 		faultpoint.Reach(faultpoint.AfterPrepare)
 		err := each(staged, func(_ int, part *outlet.Sealed) error { return part.Commit(r.hard, c.epoch) })
-		if abi.KindOf(err) == abi.BadData && len(staged) == 1 {
+		if abi.KindOf(err) == abi.BadData {
 			return r.rollBack(staged[0], c.epoch, err)
 		} else if err == nil {
 			_, err = r.lease.Conclude(r.hard)
@@ -165,9 +165,10 @@ func (r *run) publish(c *commit, checkpoint journal.Checkpoint, staged []*outlet
 // rollBack follows a commit that the target has refused for one of its rows. The source is then read
 // again from the earlier positions, where the row may have been mended.
 func (r *run) rollBack(part *outlet.Sealed, epoch uint64, refusal error) error {
-	if part.RollBack(r.hard, r.lease) != nil {
+	if done, _ := r.lease.RollBack(r.hard, false); !done {
 		return refusal
 	}
+	part.Sweep(r.hard)
 	if _, err := r.lease.Conclude(r.hard); err != nil {
 		return err
 	}

@@ -32,6 +32,9 @@ func (c Config) Foreground(t *tenant.Tenant, s spec.Spec, stdin io.Reader) (*For
 // Name returns the pipeline's.
 func (f *Foreground) Name() string { return f.spec.Name }
 
+// Piped reports whether the source is standard input, of which each run loads all.
+func (f *Foreground) Piped() bool { return f.spec.Source["path"] == "-" }
+
 // Check validates both ends, and writes nothing.
 func (f *Foreground) Check(ctx context.Context) ([]Route, error) {
 	return f.config.check(ctx, f.owner, f.spec)

@@ -30,6 +30,9 @@ const (
 	reload Verb = "reload"
 )
 
+// forcedWait is how long a forced order waits for each step at the target.
+const forcedWait = 5 * time.Second
+
 // Verbs lists the orders that the API takes.
 var Verbs = []Verb{Suspend, Resume, Terminate, Checkpoint, Handoff, Reset, ResetOffsets}
 
@@ -45,7 +48,7 @@ type Arguments struct {
 	Groups []int `json:"task_groups,omitempty"`
 	// Offsets are for ResetOffsets.
 	Offsets map[string]Offset `json:"offsets,omitempty"`
-	// Force lets Reset and Terminate go on although the source cannot be cleaned up.
+	// Force lets Reset and Terminate go on although an end cannot be reached, or a checkpoint finished.
 	Force bool `json:"force,omitempty"`
 }
 
@@ -109,6 +112,13 @@ func (r *runner) obey(ctx context.Context, order Order) (err error) {
 	if order.Verb == Resume && r.outcome != nil {
 		return nil
 	}
+	grace := shutdownGrace
+	if order.Force {
+		grace = forcedWait
+	}
+	if r.outcome != nil {
+		defer time.AfterFunc(grace, r.abortRun).Stop()
+	}
 	if err := r.halt(); err != nil { // and whatever it left prepared is finished by who comes next
 		r.log.Warn("the pipeline stopped without a last commit", "error", err)
 	}
@@ -138,25 +148,46 @@ func (r *runner) obey(ctx context.Context, order Order) (err error) {
 // amend changes the positions of a pipeline that stands still. A prepared checkpoint comes first, since
 // its rows may be at the target already.
 func (r *runner) amend(ctx context.Context, order Order) error {
-	b, lease, err := r.bound(ctx)
-	var at state
-	if err == nil {
-		at, err = b.settle(ctx, r.Host.Journal, lease)
+	// unless lets a forced order go on after a step that has failed.
+	unless := func(err error) error {
+		switch {
+		case err == nil || order.Verb == ResetOffsets || errors.Is(err, journal.ErrLeaseLost):
+			return err
+		case !order.Force:
+			return fmt.Errorf("%w; with --force, %s goes on without that", err, order.Verb)
+		}
+		r.log.Warn("a forced order goes on after a failure", "order", order.Verb, "error", err)
+		return nil
 	}
-	if err != nil && (lease == nil || order.Verb != Terminate || !order.Force) {
-		return explainForce(err, order)
-	} else if err != nil {
-		r.log.Warn("terminating a pipeline without cleaning up after it", "error", err)
+	b, lease, err := r.bound(ctx)
+	if err != nil && (lease == nil || order.Verb != Terminate) {
+		return err
+	}
+	if err == nil {
+		settling, cancel := order.patience(ctx)
+		_, err = b.settle(settling, r.Host.Journal, lease)
+		cancel()
+	}
+	if err != nil {
+		if err = unless(err); err == nil {
+			err = giveUp(ctx, lease)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if b == nil {
 		return lease.Remove(ctx)
 	}
-	changes := map[string]string{}
+	at, _, err := loadState(ctx, r.Host.Journal, r.info.ID)
+	if err != nil {
+		return err
+	}
+	changes := at.cleared()
 	if order.Verb == ResetOffsets {
 		changes, err = b.offsets(ctx, at, order.Offsets)
-	} else if changes, err = at.cleared(), b.release(ctx, at); err != nil && order.Force {
-		r.log.Warn("the source was not cleaned up", "error", err)
-		err = nil
-	} else if err != nil {
-		err = fmt.Errorf("%w; --force goes on without cleaning up the source", err)
+	} else {
+		err = unless(b.release(ctx, at))
 	}
 	switch {
 	case err != nil:
@@ -164,15 +195,27 @@ func (r *runner) amend(ctx context.Context, order Order) error {
 	case order.Verb != Terminate:
 		return lease.Prepare(ctx, journal.Checkpoint{Changes: changes})
 	}
-	if leftover := b.target.Forget(ctx); leftover != nil {
+	forgetting, cancel := order.patience(ctx)
+	defer cancel()
+	if leftover := b.target.Forget(forgetting); leftover != nil {
 		r.log.Warn("something is left of a terminated pipeline", "error", leftover)
 	}
 	return lease.Remove(ctx)
 }
 
-func explainForce(err error, order Order) error {
-	if order.Verb == Terminate && !errors.Is(err, journal.ErrLeaseLost) {
-		return fmt.Errorf("%w; --force terminates the pipeline anyway", err)
+// patience keeps a forced order from waiting long for a target.
+func (o Order) patience(ctx context.Context) (context.Context, context.CancelFunc) {
+	if o.Force {
+		return context.WithTimeout(ctx, forcedWait)
+	}
+	return context.WithCancel(ctx)
+}
+
+// giveUp ends a prepared checkpoint that cannot be finished.
+func giveUp(ctx context.Context, lease *journal.Lease) error {
+	_, err := lease.RollBack(ctx, true)
+	if err == nil {
+		_, err = lease.Conclude(ctx)
 	}
 	return err
 }

@@ -110,7 +110,13 @@ func (b *binding) settle(ctx context.Context, j *journal.Journal, lease *journal
 		return at, err
 	}
 	for _, table := range prepared.tables {
-		if err := b.target.Finish(ctx, table, len(prepared.tables) > 1); err != nil {
+		err := b.target.Finish(ctx, table, len(prepared.tables) > 1)
+		if abi.KindOf(err) == abi.BadData {
+			if done, _ := lease.RollBack(ctx, false); done {
+				break
+			}
+		}
+		if err != nil {
 			return at, err
 		}
 	}
@@ -144,7 +150,7 @@ func (r *run) start(ctx context.Context) error {
 
 func (r *run) openOutlets(ctx context.Context, at state) error {
 	tables := r.source.Tables()
-	if err := r.target.CheckApart(tables); err != nil {
+	if err := r.target.CheckApart(ctx, tables); err != nil {
 		return err
 	}
 	var gained []abi.Alteration

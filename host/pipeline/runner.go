@@ -38,7 +38,8 @@ type runner struct {
 
 	// The rest belongs to the goroutine that attends.
 	suspended bool
-	stopRun   context.CancelFunc
+	// stopRun asks the run to commit and end, and abortRun does not wait for that.
+	stopRun, abortRun context.CancelFunc
 	// outcome is nil between runs.
 	outcome chan error
 	// again is nil unless another run is due.
@@ -137,13 +138,14 @@ func (r *runner) bound(ctx context.Context) (*binding, *journal.Lease, error) {
 }
 
 func (r *runner) begin(hard context.Context) {
+	hard, abortRun := context.WithCancel(hard)
 	stop, stopRun := context.WithCancel(hard)
 	outcome := make(chan error, 1)
-	r.again, r.stopRun, r.outcome = nil, stopRun, outcome
+	r.again, r.stopRun, r.abortRun, r.outcome = nil, stopRun, abortRun, outcome
 	r.committed, r.began = r.board.status().Committed, time.Now()
 	r.show(Starting, nil)
 	go func() {
-		defer stopRun()
+		defer abortRun()
 		b, lease, err := r.bound(hard)
 		if err == nil {
 			one := &run{
@@ -163,12 +165,15 @@ func (r *runner) halt() error {
 		return nil
 	}
 	r.stopRun()
+	r.board.change(func(s *Status) { s.State = Stopping })
 	err := <-r.outcome
 	switch r.outcome = nil; {
 	case err == nil:
 		r.show(Finished, nil)
 	case errors.Is(err, errStopped) || errors.Is(err, source.ErrReopen):
 		return nil
+	case r.operator:
+		r.show(Failed, err)
 	}
 	return err
 }

@@ -15,6 +15,8 @@ const (
 	// Starting: it is opening its ends, or waiting for a first record to learn the columns from.
 	Starting State = "starting"
 	Running  State = "running"
+	// Stopping: it is taking a last checkpoint.
+	Stopping State = "stopping"
 	// Retrying: something has failed that may pass, and it starts again after a pause.
 	Retrying  State = "retrying"
 	Suspended State = "suspended"

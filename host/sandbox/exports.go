@@ -15,18 +15,17 @@ func (i *Instance) Validate(ctx context.Context, sink abi.Sink) error {
 }
 
 // Describe runs sink_describe, if the module has it. The schema is valid, or nil.
-func (i *Instance) Describe(ctx context.Context, sink abi.Sink) (*batch.Schema, error) {
+func (i *Instance) Describe(ctx context.Context, sink abi.Sink) (described abi.Described, err error) {
 	if _, ok := i.module.exports[abi.ExportDescribe]; !ok {
-		return nil, nil
+		return described, nil
 	}
-	var described abi.Described
 	if err := i.call(ctx, abi.ExportDescribe, sink, &described); err != nil || described.Schema == nil {
-		return nil, err
+		return abi.Described{}, err
 	}
 	if err := described.Schema.Validate(); err != nil {
-		return nil, abi.Errorf(abi.Fatal, "the reply of %s is not valid: %s", abi.ExportDescribe, i.clip(err.Error()))
+		return abi.Described{}, abi.Errorf(abi.Fatal, "the reply of %s is not valid: %s", abi.ExportDescribe, i.clip(err.Error()))
 	}
-	return described.Schema, nil
+	return described, nil
 }
 
 // Open runs sink_open.

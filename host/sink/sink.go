@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
-	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/host/audit"
 	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/journal"
@@ -78,11 +77,11 @@ func (s *Sink) Validate(ctx context.Context) error {
 	return instance.Validate(ctx, spec)
 }
 
-// Describe asks the connector for the target's columns and key. They are nil if it cannot tell.
-func (s *Sink) Describe(ctx context.Context) (*batch.Schema, error) {
+// Describe asks the connector what it can tell of the target.
+func (s *Sink) Describe(ctx context.Context) (abi.Described, error) {
 	instance, spec, err := s.start(ctx)
 	if err != nil {
-		return nil, err
+		return abi.Described{}, err
 	}
 	defer instance.Close()
 	return instance.Describe(ctx, spec)

@@ -46,17 +46,17 @@ func TestAlterationsApplyBetweenTheirEpochs(t *testing.T) {
 
 func TestDescribe(t *testing.T) {
 	f := newFixture(t, abi.Local, "SELECT", schemaOf("id int32"))
-	if schema, err := f.host.Describe(); schema != nil || err != nil {
-		t.Fatalf("a missing table is described as %v, %v", schema, err)
+	if described, err := f.host.Describe(); described.Schema != nil || err != nil {
+		t.Fatalf("a missing table is described as %v, %v", described, err)
 	}
 	f.Exec(`CREATE DOMAIN cents AS bigint; CREATE TABLE t (code uuid UNIQUE, twice int GENERATED ALWAYS AS (id * 2) STORED, price cents, days date[], id int);
 		ALTER TABLE t ADD PRIMARY KEY (id, price)`)
-	schema, err := f.host.Describe()
+	described, err := f.host.Describe()
 	f.must(err)
 	want := &batch.Schema{Key: []int{3, 1}, Columns: []batch.Field{
 		batch.Col("code", batch.Varchar), batch.Col("price", batch.Int64), {Name: "days", Type: batch.ListOf(batch.Type{Kind: batch.Date})}, batch.Col("id", batch.Int32),
 	}}
-	if !reflect.DeepEqual(schema, want) {
-		t.Fatalf("got %v, want %v", schema, want)
+	if !reflect.DeepEqual(described.Schema, want) {
+		t.Fatalf("got %v, want %v", described.Schema, want)
 	}
 }

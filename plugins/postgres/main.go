@@ -6,7 +6,6 @@ import (
 	"context"
 
 	"github.com/sinkhost/sinkhost/abi"
-	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/session"
 	"github.com/sinkhost/sinkhost/sdk"
 )
@@ -32,18 +31,18 @@ func (factory) Validate(ctx context.Context, sink *sdk.Sink) error {
 }
 
 // Describe implements sdk.Describer.
-func (factory) Describe(ctx context.Context, sink *sdk.Sink) (schema *batch.Schema, err error) {
+func (factory) Describe(ctx context.Context, sink *sdk.Sink) (described abi.Described, err error) {
 	sink.Type = abi.AppendOnly
 	e, err := newEndpoint(sink)
 	if err != nil {
-		return nil, err
+		return described, err
 	}
 	defer e.Close()
 	err = e.session.Transact(ctx, func(tx *session.Tx) (err error) {
-		schema, err = e.target.Describe(tx)
+		described, err = e.target.Describe(tx)
 		return err
 	})
-	return schema, err
+	return described, err
 }
 
 func (factory) NewWriter(ctx context.Context, sink *sdk.Sink) (sdk.Writer, error) {

@@ -69,12 +69,12 @@ func (h *Host) Validate() error {
 	return h.factory.Validate(h.context(), sink)
 }
 
-// Describe calls the factory's, and returns nil if that is no sdk.Describer.
-func (h *Host) Describe() (*batch.Schema, error) {
+// Describe calls the factory's, and returns nothing if that is no sdk.Describer.
+func (h *Host) Describe() (abi.Described, error) {
 	sink, err := h.resolve("")
 	describer, ok := h.factory.(sdk.Describer)
 	if err != nil || !ok {
-		return nil, err
+		return abi.Described{}, err
 	}
 	sink.Timeline, sink.Schema = "", batch.Schema{}
 	return describer.Describe(h.context(), sink)

@@ -83,6 +83,7 @@ func TestColumnsAndTruncateReachPostgres(t *testing.T) {
 			want(t, "the rows after a kill "+point, c.to.Rows("SELECT id FROM item ORDER BY id"), before)
 		}
 		p = c.Start()
+		c.from.Exec(fmt.Sprintf("INSERT INTO item (id) VALUES (6%d)", i))
 		c.converge(p, all)
 		c.Interrupt(p)
 	}

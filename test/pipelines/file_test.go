@@ -184,7 +184,7 @@ func TestRefusedEpochIsReadAgain(t *testing.T) {
 	j.Run()
 	want(t, "the mended rows", db.Rows("SELECT * FROM t ORDER BY id"), []string{"1", "2", "3"})
 
-	// An epoch that was prepared before a crash is only given up by an operator, who then gets the same.
+	// An epoch that was prepared before a crash and has lost its staged rows is only given up by an operator.
 	j.Write("a.csv", "id\n1\n2\n3\n4\n")
 	j.Env = []string{"SINKHOST_FAULT=kill after-prepare 1"}
 	j.Exit(j.Start(), -1)

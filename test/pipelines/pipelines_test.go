@@ -34,7 +34,7 @@ var must = rig.Must
 func want[T any](t *testing.T, what string, got, wanted T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, wanted) {
-		t.Fatalf("%s:\n got %.2000v\nwant %.2000v", what, got, wanted)
+		t.Fatalf("%s:\n got %.2000s\nwant %.2000s", what, fmt.Sprint(got), fmt.Sprint(wanted))
 	}
 }
 

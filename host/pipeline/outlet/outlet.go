@@ -233,7 +233,6 @@ type Sealed struct {
 	sink     *sink.Sink
 	metadata [][]byte
 	letters  [][]byte
-	decision journal.Decision
 }
 
 // Seal has the writers stage their rows, or in local mode deliver them.
@@ -262,10 +261,11 @@ func (s *Sealed) Join(ctx context.Context, c *journal.Checkpoint) (staged bool, 
 		o.coordinator.Prepare(ctx)
 	default:
 	}
-	if s.decision, err = o.coordinator.Decide(s.metadata); len(s.decision.Stages) > 0 {
-		c.Commits = append(c.Commits, s.decision)
+	decision, err := o.coordinator.Decide(s.metadata)
+	if staged = len(decision.Stages) > 0; staged {
+		c.Commits = append(c.Commits, decision)
 	}
-	return len(s.decision.Stages) > 0, err
+	return staged, err
 }
 
 // Commit publishes the part of a checkpoint that the journal has prepared.
@@ -273,14 +273,9 @@ func (s *Sealed) Commit(ctx context.Context, epoch uint64) error {
 	return s.outlet.coordinator.Commit(ctx, epoch, s.metadata)
 }
 
-// RollBack gives up a prepared part that the target is known not to have taken. What it cannot remove
-// there, the next run does.
-func (s *Sealed) RollBack(ctx context.Context, lease *journal.Lease) error {
-	if err := lease.RollBack(ctx, s.decision); err != nil {
-		return err
-	}
+// Sweep removes a part that the journal has rolled back from the target. What it cannot, the next run does.
+func (s *Sealed) Sweep(ctx context.Context) {
 	if err := s.sink.Sweep(ctx); err != nil {
 		s.sink.Log.Warn("cannot clean up staging yet", "error", err)
 	}
-	return nil
 }

@@ -91,14 +91,17 @@ func NewTarget(config Config) (*Target, error) {
 
 // ForSource returns what the source may know of the sink.
 func (t *Target) ForSource() source.Sink {
-	known := source.Sink{Snapshot: t.snapshot, Unchanged: t.takesUnchanged()}
+	known := source.Sink{Snapshot: t.snapshot, Unchanged: t.takesUnchanged(), IgnoresDeletes: t.dropDeletes}
 	for name := range strings.SplitSeq(t.Properties["primary_key"], ",") {
 		if name = strings.Trim(strings.TrimSpace(name), `"`); name != "" {
 			known.Key = append(known.Key, name)
 		}
 	}
 	known.Keyed = t.sinkType(source.Table{Changes: abi.AppendOnly}) != abi.AppendOnly
-	known.Describe = func(ctx context.Context) (*batch.Schema, error) { return t.describe(ctx, source.Table{}, false) }
+	known.Describe = func(ctx context.Context) (*batch.Schema, error) {
+		described, err := t.describe(ctx, source.Table{}, false)
+		return described.Schema, err
+	}
 	return known
 }
 
@@ -165,34 +168,18 @@ func folderName(name string) string {
 	return escaped
 }
 
-func (t *Target) describe(ctx context.Context, table source.Table, several bool) (*batch.Schema, error) {
+func (t *Target) describe(ctx context.Context, table source.Table, several bool) (abi.Described, error) {
 	properties, err := t.properties(table, several)
 	if err != nil {
-		return nil, err
+		return abi.Described{}, err
 	}
 	delete(properties, "primary_key")
 	delete(properties, "type")
 	s, err := t.Host.Resolve(ctx, t.Tenant, t.identity(table), sink.Definition{Type: t.manifest.SinkTypes[0], Properties: properties, Granted: t.granted})
 	if err != nil {
-		return nil, fmt.Errorf("sink: %w", err)
+		return abi.Described{}, fmt.Errorf("sink: %w", err)
 	}
 	return s.Describe(ctx)
-}
-
-// CheckApart refuses tables that would share a target.
-func (t *Target) CheckApart(tables []source.Table) error {
-	taken := map[string]source.Table{}
-	for _, table := range tables {
-		properties, err := t.properties(table, len(tables) > 1)
-		if err != nil {
-			return err
-		}
-		if other, shared := taken[fmt.Sprint(properties)]; shared {
-			return abi.Errorf(abi.InvalidConfig, "tables %s and %s would go to the same target; write {schema} too in the sink's properties", other, table)
-		}
-		taken[fmt.Sprint(properties)] = table
-	}
-	return nil
 }
 
 // AddsColumns reports whether the sink follows a source that gains columns.
@@ -249,12 +236,12 @@ func (t *Target) resolve(ctx context.Context, table source.Table, several bool) 
 // targetKey spells the key that the target has, if it has one.
 func (t *Target) targetKey(ctx context.Context, table source.Table, several bool) (string, error) {
 	described, err := t.describe(ctx, table, several)
-	if err != nil || described == nil {
+	if err != nil || described.Schema == nil {
 		return "", err
 	}
 	var names []string
-	for _, position := range described.Key {
-		names = append(names, described.Columns[position].Name)
+	for _, position := range described.Schema.Key {
+		names = append(names, described.Schema.Columns[position].Name)
 	}
 	return strings.Join(names, ","), nil
 }

@@ -109,14 +109,16 @@ func amount(n int64, unit source.Unit) string {
 }
 
 // Summary is the closing line for a pipeline.
-func Summary(s pipeline.Status, took time.Duration, deadLetters int64) string {
+func Summary(s pipeline.Status, piped bool, took time.Duration, deadLetters int64) string {
 	text := fmt.Sprintf("%s: committed %s in %s", s.Name, counted(s.Committed, "row"), took.Round(100*time.Millisecond))
 	switch {
-	case s.State == pipeline.Finished && s.Committed == 0:
+	case s.State == pipeline.Finished && s.Committed == 0 && !piped:
 		text = s.Name + ": nothing new to load, 0 rows; --reset starts over"
 	case s.State == pipeline.Finished:
 		text += fmt.Sprintf(" (%s a second)", humanize.Comma(int64(float64(s.Committed)/took.Seconds())))
-	default:
+	case piped:
+		text += "; the rest of standard input was not loaded, and another run would load all of it"
+	case s.State != pipeline.Failed:
 		text += "; the same command goes on from there"
 	}
 	if deadLetters > 0 {

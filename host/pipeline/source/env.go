@@ -44,6 +44,8 @@ type Sink struct {
 	Keyed bool
 	// Snapshot is false if the rows that exist at the first start are not wanted.
 	Snapshot bool
+	// IgnoresDeletes says that no delete or TRUNCATE reaches the target.
+	IgnoresDeletes bool
 	// Unchanged says that an update that keeps its key may hold values that are batch.Column.IsUnchanged.
 	Unchanged bool
 	// Describe returns the target of a table without a name, or nil if that does not exist yet or has

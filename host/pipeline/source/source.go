@@ -103,6 +103,8 @@ type Table struct {
 	// Changes says which ops occur: only inserts, or all four, with abi.Retract if each delete and
 	// update carries the whole old row.
 	Changes abi.SinkType `json:"changes"`
+	// ID, if set, is what abi.Described would have if the table were a target.
+	ID string `json:"-"`
 }
 
 // String names the table for people.

@@ -20,6 +20,8 @@ import (
 // Catalog is the connectors that flags can name.
 type Catalog struct {
 	Sources []source.Kind
+	// Common declares the properties of every sink.
+	Common []abi.Property
 	// Sink returns the manifest of the connector that a sink's properties select.
 	Sink func(properties map[string]string) (*abi.Manifest, error)
 }
@@ -43,7 +45,7 @@ func (c Catalog) FromFlags(from, to string, set map[string]string) (s Spec, err 
 		return s, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(set)) {
-		if err := s.place(name, set[name], kind, m); err != nil {
+		if err := s.place(name, set[name], kind.Properties, slices.Concat(m.Properties, c.Common)); err != nil {
 			return s, err
 		}
 	}
@@ -150,32 +152,38 @@ func withQuery(query string, pairs ...string) (map[string]string, error) {
 	return p, nil
 }
 
-// place gives a --set to the end that has such a property. One that none has goes to the sink, which
-// knows the host's own properties too.
-func (s *Spec) place(name, value string, kind source.Kind, m *abi.Manifest) error {
+// place gives a --set to the end that has such a property.
+func (s *Spec) place(name, value string, ofSource, ofSink []abi.Property) error {
 	_, own := manifest.Find(Declared, name)
-	_, read := manifest.Find(kind.Properties, name)
-	_, written := manifest.Find(m.Properties, name)
+	_, read := manifest.Find(ofSource, name)
+	_, written := manifest.Find(ofSink, name)
 	switch {
 	case own || name == "name" || strings.HasPrefix(name, "source.") || strings.HasPrefix(name, "sink."):
 	case read && written:
 		return invalid("--set %s: the source and the sink both have that property; write source.%[1]s or sink.%[1]s", name)
 	case read:
 		name = "source." + name
-	default:
+	case written:
 		name = "sink." + name
+	default:
+		_, err := manifest.Resolve(slices.Concat(Declared, ofSource, ofSink), map[string]string{name: value}, nil)
+		return fmt.Errorf("--set: %w", err)
 	}
-	// What a URL said under another spelling gives way.
-	for end, declared := range map[string][]abi.Property{"source.": kind.Properties, "sink.": m.Properties} {
-		if property, ok := strings.CutPrefix(name, end); ok {
-			p, _ := manifest.Find(declared, property)
-			for _, spelling := range append([]string{p.Name}, p.Aliases...) {
-				delete(map[string]map[string]string{"source.": s.Source, "sink.": s.Sink}[end], spelling)
-			}
-		}
+	if property, ok := strings.CutPrefix(name, "source."); ok {
+		unset(s.Source, ofSource, property)
+	} else if property, ok := strings.CutPrefix(name, "sink."); ok {
+		unset(s.Sink, ofSink, property)
 	}
 	s.Set(name, value)
 	return nil
+}
+
+// unset removes what a URL has said of a property, under any of its spellings.
+func unset(given map[string]string, declared []abi.Property, name string) {
+	p, _ := manifest.Find(declared, name)
+	for _, spelling := range append([]string{p.Name}, p.Aliases...) {
+		delete(given, spelling)
+	}
 }
 
 func mainNames(declared []abi.Property, given map[string]string) map[string]string {
@@ -206,14 +214,15 @@ func places(kind source.Kind, read map[string]string, m *abi.Manifest, written m
 		if slices.Contains(kind.Paths, name) {
 			value = absolute(value)
 		}
-		parts = append(parts, "source "+name+"="+value)
+		parts = append(parts, "source "+name+"="+loopback.Replace(value))
 	}
 	for name, value := range written {
 		switch p, _ := manifest.Find(m.Properties, name); {
 		case p.Type == abi.FolderProperty:
 			parts = append(parts, name+"="+absolute(value))
+		case name == "schema" && value == "public", name == "port" && slices.ContainsFunc(m.Properties, func(address abi.Property) bool { return fmt.Sprint(address.Port) == value }):
 		case p.Type == abi.AddressProperty || slices.Contains(sinkPlaces, name):
-			parts = append(parts, name+"="+credentials.ReplaceAllString(value, ""))
+			parts = append(parts, name+"="+loopback.Replace(credentials.ReplaceAllString(value, "")))
 		}
 	}
 	slices.Sort(parts[2:])
@@ -221,6 +230,7 @@ func places(kind source.Kind, read map[string]string, m *abi.Manifest, written m
 }
 
 var (
+	loopback    = strings.NewReplacer("localhost", "127.0.0.1")
 	credentials = regexp.MustCompile(`[^/]*@|\?.*`)
 	notInNames  = regexp.MustCompile(`[^\pL\pN_]+`)
 )

@@ -91,13 +91,14 @@ var catalog = Catalog{
 		{Name: "file", Paths: []string{"path"}, Place: []string{"path"}, Properties: []abi.Property{{Name: "path"}, {Name: "date.order"}}},
 		{Name: "postgres-cdc", Place: append(pgconnect.Place, "table.name"), Properties: append(pgconnect.Properties("5432"), abi.Property{Name: "table.name"})},
 	},
+	Common: []abi.Property{{Name: "primary_key"}, {Name: "on_error"}},
 	Sink: func(properties map[string]string) (*abi.Manifest, error) {
 		switch name := properties["connector"]; name {
 		case "fs":
 			return &abi.Manifest{Name: name, Properties: []abi.Property{{Name: "fs.path", Type: abi.FolderProperty}}}, nil
 		case "postgres":
 			return &abi.Manifest{Name: name, Properties: []abi.Property{
-				{Name: "host", Type: abi.AddressProperty}, {Name: "port"}, {Name: "user"}, {Name: "password"}, {Name: "database"},
+				{Name: "host", Type: abi.AddressProperty, Port: 5432}, {Name: "schema"}, {Name: "port"}, {Name: "user"}, {Name: "password"}, {Name: "database"},
 				{Name: "table", Aliases: []string{"table.name"}}, {Name: createTable},
 			}}, nil
 		}
@@ -133,6 +134,9 @@ func TestFlags(t *testing.T) {
 	if !reflect.DeepEqual(s, want) || !strings.HasPrefix(s.Name, "my_orders-") {
 		t.Errorf("got %q", s)
 	}
+	if _, err := catalog.FromFlags("a.csv", "out", map[string]string{"paralelism": "2"}); err == nil || !strings.Contains(err.Error(), `"parallelism"`) {
+		t.Errorf("a misspelt setting: got %v", err)
+	}
 	for _, bad := range [][2]string{{"ftp://x", "out"}, {"a.csv", "s3://x"}, {"a.csv", "out.csv"}, {"a.csv", "postgres://u:se cret@h"}} {
 		if _, err := catalog.FromFlags(bad[0], bad[1], nil); err == nil || strings.Contains(err.Error(), "cret") {
 			t.Errorf("%q: got %v", bad, err)
@@ -142,11 +146,11 @@ func TestFlags(t *testing.T) {
 
 // Another name would load the rows again, and the same one would load none into another place.
 func TestNameFollowsThePlacesAlone(t *testing.T) {
-	const to = "postgres://app@db/shop?table=t"
+	const to = "postgres://app@localhost/shop?table=t"
 	name := fromFlags(t, "a.csv", to).Name
 	for _, same := range []Spec{
-		fromFlags(t, "./x/../a.csv", "postgres://other:secret@db/shop?table=t&sslmode=require", "on_error=dead-letter", "date.order=dmy", "parallelism=4"),
-		fromFlags(t, "file", "postgres", "path=a.csv", "host=db", "database=shop", "table=t"),
+		fromFlags(t, "./x/../a.csv", "postgres://other:secret@127.0.0.1:5432/shop?table=t&schema=public&sslmode=require", "on_error=dead-letter", "date.order=dmy", "parallelism=4"),
+		fromFlags(t, "file", "postgres", "path=a.csv", "host=localhost", "database=shop", "table=t"),
 	} {
 		if same.Name != name {
 			t.Errorf("%q has another name than %s", same, name)

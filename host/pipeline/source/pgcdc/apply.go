@@ -37,6 +37,8 @@ type applier struct {
 	parted bool
 	// changes go with the next mark.
 	changes source.Positions
+	// dropped says that a column has gone since then.
+	dropped bool
 }
 
 // followed is a table in the stream.
@@ -46,6 +48,10 @@ type followed struct {
 	layout  layout
 	checked *pglogrepl.RelationMessage
 	rows    *gatherer
+	// replaced has the columns whose names the catalog has under other numbers by now, and gone those that
+	// were dropped since the last commit.
+	replaced, gone []column
+	warned         bool
 	// overlap is nil once the stream has passed the snapshot.
 	overlap *overlap
 }
@@ -80,7 +86,7 @@ func (c *cdc) newApplier(at *positions, out source.Output) (a *applier, err erro
 	for name := range at.tables {
 		if !slices.ContainsFunc(c.tables, func(t *table) bool { return t.String() == name }) {
 			at.collapse(name, a.changes)
-			a.changes[layoutPrefix+name], a.changes[backfillPrefix+name] = "", ""
+			a.changes[layoutPrefix+name], a.changes[backfillPrefix+name], a.changes[publishedPrefix+name] = "", "", ""
 		}
 	}
 	return a, nil
@@ -165,7 +171,10 @@ func (a *applier) mark(ctx context.Context) error {
 	changes := a.changes
 	changes[streamName] = encode(a.at.stream)
 	a.whole, a.changes = a.whole[:0], source.Positions{}
-	return a.out.Mark(changes)
+	if err := a.out.Mark(changes); err != nil || !a.dropped {
+		return err
+	}
+	return source.ErrReopen // a target drops a column only with the commit, and its name may come back
 }
 
 func (a *applier) collapse(f *followed) {
@@ -237,7 +246,7 @@ func (a *applier) apply(ctx context.Context, c *change) error {
 	if !removes && !writes {
 		return nil
 	}
-	if err := a.reshape(ctx, f, c.relation); err != nil {
+	if err := a.reshape(ctx, c); err != nil {
 		return err
 	}
 	if (c.update || c.new == nil) && !c.wholeOld && a.needsOldRows(f) {

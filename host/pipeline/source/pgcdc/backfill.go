@@ -63,7 +63,9 @@ func (c *cdc) readSplit(ctx context.Context, s *session, t *table, key keyColumn
 	now, err := c.columnsOf(ctx, s, t.OID)
 	if err != nil {
 		return read, err
-	} else if !slices.EqualFunc(now, t.Columns, func(a, b column) bool { return a.Name == b.Name && a.Number == b.Number && a.TypeID == b.TypeID }) {
+	} else if !slices.EqualFunc(now, t.Columns, func(a, b column) bool {
+		return a.Name == b.Name && a.Number == b.Number && a.TypeID == b.TypeID && a.Modifier == b.Modifier
+	}) {
 		return read, mismatch("the columns of table %s have changed during its snapshot, so its splits would not fit together; empty the target, and %s", t, startOver)
 	}
 	var columns, args []string

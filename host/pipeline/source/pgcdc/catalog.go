@@ -122,10 +122,10 @@ func keyChanged(n name) error {
 
 // columnsOf leaves out generated columns, which the stream does not have.
 func (c *cdc) columnsOf(ctx context.Context, s *session, oid uint32) (columns []column, err error) {
-	rows, err := s.query(ctx, "listing a table's columns", `SELECT attname, attnum, atttypid, attndims FROM pg_attribute
+	rows, err := s.query(ctx, "listing a table's columns", `SELECT attname, attnum, atttypid, attndims, atttypmod, xmin FROM pg_attribute
 		WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum`, oidText(oid))
 	for _, r := range rows {
-		next := column{Number: int(r.number(1)), TypeID: uint32(r.number(2))}
+		next := column{Number: int(r.number(1)), TypeID: uint32(r.number(2)), Modifier: int32(r.number(4)), written: uint32(r.number(5))}
 		if next.Field = batch.Col(r.text(0), batch.Varchar); r.number(3) <= 1 {
 			if next.Type, err = c.types.of(ctx, s, next.TypeID); err != nil {
 				return nil, err
@@ -161,7 +161,7 @@ var kindsByOID = map[uint32]batch.Kind{
 	pgtype.BoolOID: batch.Boolean, pgtype.Int2OID: batch.Int16, pgtype.Int4OID: batch.Int32, pgtype.Int8OID: batch.Int64,
 	pgtype.Float4OID: batch.Float32, pgtype.Float8OID: batch.Float64, pgtype.NumericOID: batch.Decimal,
 	pgtype.TextOID: batch.Varchar, pgtype.VarcharOID: batch.Varchar, pgtype.ByteaOID: batch.Bytea,
-	pgtype.JSONOID: batch.JSONB, pgtype.JSONBOID: batch.JSONB, pgtype.DateOID: batch.Date, pgtype.TimeOID: batch.Time,
+	pgtype.JSONBOID: batch.JSONB, pgtype.DateOID: batch.Date, pgtype.TimeOID: batch.Time,
 	pgtype.TimestampOID: batch.Timestamp, pgtype.TimestamptzOID: batch.Timestamptz, pgtype.IntervalOID: batch.Interval,
 }
 

@@ -15,6 +15,8 @@ import (
 
 const undefinedColumn = "42703"
 
+var errGone = errors.New("an update has left the value out, and the row is gone by now; a sink that ignores deletes needs REPLICA IDENTITY FULL")
+
 // lookUp fills in the large values that an update has left out, from the row as it is now. If that has
 // changed since, the stream brings the change too. If it is gone, the stream will remove its key, and so
 // the update is passed over; until then the target may lack the row, and must get only whole ones.
@@ -28,6 +30,13 @@ func (a *applier) lookUp(ctx context.Context, c *change, values row, unchanged [
 	}
 	if err != nil {
 		return false, err
+	}
+	if !f.warned && !a.env.Sink.Unchanged {
+		f.warned = true
+		a.env.Log.Warn("updates leave out large values, which are read from the table as it is now; REPLICA IDENTITY FULL gives an exact history, and is faster", "table", f.String())
+	}
+	if !found.yes(2) && a.env.Sink.IgnoresDeletes {
+		return false, f.rows.reject(values, slices.Index(unchanged, true), errGone)
 	} else if !found.yes(2) {
 		a.at.stream.WholeUntil = max(a.at.stream.WholeUntil, found.lsn(1))
 		return false, nil

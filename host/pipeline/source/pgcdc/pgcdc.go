@@ -84,7 +84,7 @@ func readConfig(env *source.Env) (c config, err error) {
 		slot: p["slot.name"], publication: p["publication.name"], own: "sinkhost_" + stem[:min(len(stem), 40)] + "_" + env.ID[:12],
 		readers: int(number("backfill.parallelism")), rowsPerSplit: number("backfill.num_rows_per_split"),
 		splitColumn: int(number("backfill.split_pk_column_index")), even: p["backfill.as_even_splits"] == "true",
-		pause: time.Duration(number("backfill.split_pause")) * time.Millisecond, ignoreTruncate: p["on_truncate"] == "ignore",
+		pause: time.Duration(number("backfill.split_pause")) * time.Millisecond, ignoreTruncate: p["on_truncate"] == "ignore" || env.Sink.IgnoresDeletes,
 	}
 	for _, chosen := range []*string{&c.slot, &c.publication} {
 		if *chosen == "" {
@@ -132,6 +132,8 @@ type cdc struct {
 	env     *source.Env
 	control *session
 	system  string
+	// place starts the ids of the database's tables.
+	place string
 	// tables are as they were found in the catalog, with the columns of the stored positions.
 	tables []*table
 	types  typeCache
@@ -163,7 +165,7 @@ func open(ctx context.Context, env *source.Env, stored source.Positions) (_ sour
 		}
 		c.tables = append(c.tables, t)
 	}
-	if _, err := c.checkPublication(ctx, at); err != nil {
+	if _, _, err := c.checkPublication(ctx, at); err != nil {
 		return nil, err
 	}
 	c.confirmed.init(at.stream.LSN)
@@ -178,7 +180,7 @@ func (c *cdc) Tables() (tables []source.Table) {
 		if t.full {
 			changes = abi.Retract
 		}
-		tables = append(tables, source.Table{Namespace: t.schema, Name: t.table, Schema: c.schemaOf(t.layout), Changes: changes})
+		tables = append(tables, source.Table{Namespace: t.schema, Name: t.table, Schema: c.schemaOf(t.layout), Changes: changes, ID: c.place + oidText(t.OID)})
 	}
 	return tables
 }

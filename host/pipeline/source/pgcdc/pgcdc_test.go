@@ -137,17 +137,49 @@ func TestChangesDuringTheSnapshotAreJudgedInTheServersOrder(t *testing.T) {
 				`Insert {"id":"1x","n":0}`, `Insert {"id":"apple","n":0}`, `Insert {"id":"Berry","n":1}`, `Insert {"id":"Elder","n":0}`, `Insert {"id":"Zest","n":2}`,
 				`UpdateInsert {"id":"apple","n":1}`, `Delete {"id":"1x","n":null}`, `UpdateInsert {"id":"Berry","n":2}`, `Insert {"id":"Cedar","n":0}`, `Insert {"id":"2x","n":3}`,
 			})
-			want(t, "the positions that are left", slices.Sorted(maps.Keys(f.Positions())), []string{"backfill/public.t", "stream", "table/public.t"})
+			want(t, "the positions that are left", slices.Sorted(maps.Keys(f.Positions())), []string{"backfill/public.t", "published/public.t", "stream", "table/public.t"})
 		})
 	}
 }
 
 func TestTruncateDuringTheSnapshot(t *testing.T) {
-	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)", "num_rows_per_split=1")
+	for ignoresDeletes, changes := range map[bool][]string{
+		false: {`Insert {"id":1}`, `Insert {"id":5}`, "Alter TRUNCATE", `Insert {"id":5}`},
+		true:  {`Insert {"id":1}`, `Insert {"id":5}`},
+	} {
+		f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)", "num_rows_per_split=1")
+		f.Env.Sink.IgnoresDeletes = ignoresDeletes
+		f.oneSplit()
+		f.Exec("TRUNCATE t; INSERT INTO t VALUES (5)")
+		f.runUntil(func(at *positions) bool { return at.backfills["public.t"].Finished })
+		want(t, "the changes", f.Events(), changes)
+	}
+}
+
+// A change that one split lacks would otherwise remove the row that a later split has under the sink's key.
+func TestSinkWithAnotherKeyGetsOneSplit(t *testing.T) {
+	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, email text); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 'a'), (2, 'b')", "num_rows_per_split=1")
+	f.Env.Sink.Key = []string{"email"}
+	want(t, "the bounds", boundsOf(f.oneSplit()), nil)
+}
+
+func TestUpdateOfARowThatIsGoneIsNotPassedOverWhereItWouldStay(t *testing.T) {
+	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, n int, body text); INSERT INTO t SELECT 1, 0, string_agg(md5(i::text), '') FROM generate_series(1, 999) i")
+	f.Env.Sink.IgnoresDeletes = true
 	f.oneSplit()
-	f.Exec("TRUNCATE t; INSERT INTO t VALUES (5)")
-	f.runUntil(func(at *positions) bool { return at.backfills["public.t"].Finished })
-	want(t, "the changes", f.Events(), []string{`Insert {"id":1}`, `Insert {"id":5}`, "Alter TRUNCATE", `Insert {"id":5}`})
+	f.Exec("UPDATE t SET n = 1; DELETE FROM t")
+	f.Marked = nil
+	want(t, "whether the row's loss is reported", errors.Is(f.Pipeline.Run(t.Context()), errGone), true)
+}
+
+func TestServerWhoseLogHasGoneBack(t *testing.T) {
+	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY)")
+	at := f.oneSplit()
+	at.stream.LSN += 1 << 40
+	stored := f.Positions()
+	stored[streamName] = encode(at.stream)
+	_, err := open(t.Context(), f.Env, stored)
+	want(t, fmt.Sprint("whether ", err, " names the cause"), strings.Contains(fmt.Sprint(err), "restore from a backup"), true)
 }
 
 func TestLargeTransactionHasNoMarkInside(t *testing.T) {

@@ -15,12 +15,13 @@ import (
 	"github.com/sinkhost/sinkhost/host/pipeline/source"
 )
 
-// The positions are the stream's, and for each table its layout, its backfill and that one's splits.
+// The positions are the stream's, and for each table its layout, the version of its publication, its backfill and that one's splits.
 const (
-	streamName     = "stream"
-	layoutPrefix   = "table/"
-	backfillPrefix = "backfill/"
-	splitPrefix    = "split/"
+	streamName      = "stream"
+	layoutPrefix    = "table/"
+	backfillPrefix  = "backfill/"
+	publishedPrefix = "published/"
+	splitPrefix     = "split/"
 )
 
 // lsn is a place in the server's log, which JSON spells as Postgres does.
@@ -59,8 +60,11 @@ type layout struct {
 type column struct {
 	batch.Field
 	// Number is pg_attribute.attnum, or 0 if the column was gone before it could be looked up.
-	Number int    `json:"number"`
-	TypeID uint32 `json:"type_oid"`
+	Number   int    `json:"number"`
+	TypeID   uint32 `json:"type_oid"`
+	Modifier int32  `json:"modifier"`
+	// written is the transaction that last changed it in the catalog.
+	written uint32
 }
 
 func (l layout) index(name string) int {
@@ -91,12 +95,13 @@ func splitName(table string, i int) string { return table + "#" + strconv.Itoa(i
 type positions struct {
 	stream    streamPosition
 	tables    map[string]*layout
+	published map[string]string
 	backfills map[string]backfill
 	splits    map[string][]split
 }
 
 func decode(stored source.Positions) (at *positions, err error) {
-	at = &positions{tables: map[string]*layout{}, backfills: map[string]backfill{}, splits: map[string][]split{}}
+	at = &positions{published: map[string]string{}, tables: map[string]*layout{}, backfills: map[string]backfill{}, splits: map[string][]split{}}
 	read := func(name string, into any) {
 		if json.Unmarshal([]byte(stored[name]), into) != nil && err == nil {
 			err = abi.Errorf(abi.InvalidConfig, "the position %q in the journal is missing or damaged; start over with a reset", name)
@@ -108,6 +113,10 @@ func decode(stored source.Positions) (at *positions, err error) {
 		} else if table, ok := strings.CutPrefix(name, layoutPrefix); ok {
 			at.tables[table] = &layout{}
 			read(name, at.tables[table])
+		} else if table, ok := strings.CutPrefix(name, publishedPrefix); ok {
+			var version string
+			read(name, &version)
+			at.published[table] = version
 		} else if table, ok := strings.CutPrefix(name, backfillPrefix); ok {
 			var b backfill
 			read(name, &b)
@@ -138,36 +147,44 @@ func (at *positions) collapse(table string, changes source.Positions) {
 	delete(at.splits, table)
 }
 
-// offsets takes stream=LSN. The server cannot go back before the slot's own position.
+// offsets takes stream=LSN, from which on the slot must have the changes, and publication=accept.
 func offsets(ctx context.Context, env *source.Env, stored source.Positions, given map[string]string) (source.Positions, error) {
 	at, err := decode(stored)
-	if err != nil {
-		return nil, err
-	}
+	changes := source.Positions{}
 	for name, text := range given {
-		if name != streamName {
-			return nil, abi.Errorf(abi.InvalidConfig, "postgres-cdc has no partition %.100q; its one offset is stream=LSN", name)
-		} else if err := at.stream.LSN.UnmarshalText([]byte(text)); err != nil {
-			return nil, abi.Errorf(abi.InvalidConfig, "the offset of the stream: %w", err)
+		switch {
+		case err != nil:
+		case name == "publication" && text == "accept":
+			for table := range at.published {
+				changes[publishedPrefix+table] = ""
+			}
+		case name == streamName:
+			changes[streamName], err = moveStream(ctx, env, at.stream, text)
+		default:
+			err = abi.Errorf(abi.InvalidConfig, "postgres-cdc has no partition %.100q; its offsets are stream=LSN and publication=accept", name)
 		}
 	}
-	if stored[streamName] == "" {
-		return nil, abi.Errorf(abi.InvalidConfig, "the pipeline has no stream yet; let it start first")
+	return changes, err
+}
+
+func moveStream(ctx context.Context, env *source.Env, stream streamPosition, to string) (position string, err error) {
+	if stream.LSN == 0 {
+		return "", abi.Errorf(abi.InvalidConfig, "the pipeline has no stream yet; let it start first")
+	} else if err := stream.LSN.UnmarshalText([]byte(to)); err != nil {
+		return "", abi.Errorf(abi.InvalidConfig, "the offset of the stream: %w", err)
 	}
 	c := &cdc{env: env, control: &session{env: env}}
 	defer c.Close()
 	if c.config, err = readConfig(env); err != nil {
-		return nil, err
+		return "", err
 	}
 	slot, err := c.findSlot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	end, err := c.control.lsn(ctx, flushedLSN)
-	if at.stream.Slot = c.slot; err == nil && slot == nil {
+	switch stream.Slot = c.slot; {
+	case err != nil:
+	case slot == nil:
 		err = abi.Errorf(abi.InvalidConfig, "the server has no slot %s", c.slot)
-	} else if err == nil && (at.stream.LSN < slot.confirmed || at.stream.LSN > end) {
-		err = abi.Errorf(abi.InvalidConfig, "slot %s has the changes from %s to %s, and %s is not among them", c.slot, slot.confirmed, end, at.stream.LSN)
+	case stream.LSN < slot.confirmed || stream.LSN > slot.end:
+		err = abi.Errorf(abi.InvalidConfig, "slot %s has the changes from %s to %s, and %s is not among them", c.slot, slot.confirmed, slot.end, stream.LSN)
 	}
-	return source.Positions{streamName: encode(at.stream)}, err
+	return encode(stream), err
 }

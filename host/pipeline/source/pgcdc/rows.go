@@ -46,6 +46,9 @@ func (g *gatherer) add(op batch.Op, values row, unchanged []bool) error {
 			g.size += len(value)
 			if err := g.parsers[i](column, value); err != nil {
 				g.rows.Truncate(before)
+				if g.schema.Columns[i].Kind != batch.Varchar {
+					err = fmt.Errorf("%w; the source property text_columns = %s passes it on as text", err, g.schema.Columns[i].Name)
+				}
 				return g.reject(values, i, err)
 			}
 		case unchanged != nil && unchanged[i]:
@@ -69,11 +72,7 @@ func (g *gatherer) reject(values row, column int, cause error) error {
 	for _, i := range g.schema.Key {
 		key = fmt.Appendf(key, ", %s=%.60s", g.schema.Columns[i].Name, values[i])
 	}
-	name := g.schema.Columns[column].Name
-	reason := fmt.Errorf("table %s%s, column %q: %w", g.name, key, name, cause)
-	if g.schema.Columns[column].Kind != batch.Varchar {
-		reason = fmt.Errorf("%w; the source property text_columns = %s passes it on as text", reason, name)
-	}
+	reason := fmt.Errorf("table %s%s, column %q: %w", g.name, key, g.schema.Columns[column].Name, cause)
 	return g.out.Reject(g.index, bytes.Join(values, []byte("\t")), reason)
 }
 

@@ -92,18 +92,20 @@ func (s *session) each(ctx context.Context, doing, sql string, args []string, vi
 	return pgconnect.Explain(doing, err)
 }
 
-// maxRows bounds an answer that is held in memory.
-const maxRows = 100_000
+// maxAnswer bounds the rows of an answer that is held in memory, but for the last.
+const maxAnswer = 16 << 20
 
 func (s *session) query(ctx context.Context, doing, sql string, args ...string) (rows []row, err error) {
+	size := 0
 	err = s.each(ctx, doing, sql, args, func(values row) error {
+		if size += 24; size > maxAnswer {
+			return abi.Errorf(abi.TargetMismatch, "%s: the server's answer is above %d MiB", doing, maxAnswer>>20)
+		}
 		kept := make(row, len(values))
 		for i, value := range values {
-			kept[i] = bytes.Clone(value)
+			kept[i], size = bytes.Clone(value), size+24+len(value)
 		}
-		if rows = append(rows, kept); len(rows) > maxRows {
-			return abi.Errorf(abi.TargetMismatch, "%s: the server's answer has more than %d rows", doing, maxRows)
-		}
+		rows = append(rows, kept)
 		return nil
 	})
 	return rows, err

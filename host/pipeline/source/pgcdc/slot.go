@@ -3,7 +3,6 @@ package pgcdc
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -22,8 +21,9 @@ const (
 
 // checkServer also shows that the role may replicate.
 func (c *cdc) checkServer(ctx context.Context, stream streamPosition) error {
-	found, err := c.control.one(ctx, "looking at the server", `SELECT current_setting('server_version_num'), current_setting('wal_level'), pg_is_in_recovery()`)
-	switch {
+	found, err := c.control.one(ctx, "looking at the server", `SELECT current_setting('server_version_num'), current_setting('wal_level'), pg_is_in_recovery(),
+		'postgres:' || extract(epoch FROM pg_postmaster_start_time()) || '/' || oid || '/' FROM pg_database WHERE datname = current_database()`)
+	switch c.place = found.text(3); {
 	case err != nil:
 		return err
 	case found.number(0) < 130000:
@@ -46,7 +46,8 @@ func (c *cdc) checkServer(ctx context.Context, stream streamPosition) error {
 }
 
 type slot struct {
-	confirmed lsn
+	// end is that of the log.
+	confirmed, end lsn
 	// holder is the process that uses it, if any, and ours says that this pipeline started that.
 	holder     string
 	ours       bool
@@ -56,12 +57,12 @@ type slot struct {
 func (c *cdc) findSlot(ctx context.Context) (*slot, error) {
 	found, err := c.control.one(ctx, "looking at slot "+c.slot, `
 		SELECT confirmed_flush_lsn, active_pid, (SELECT application_name = $2 FROM pg_stat_activity WHERE pid = active_pid),
-			plugin = 'pgoutput' AND database = current_database() AND NOT temporary, wal_status = 'lost'
+			plugin = 'pgoutput' AND database = current_database() AND NOT temporary, wal_status = 'lost', `+flushedLSN+`
 		FROM pg_replication_slots WHERE slot_name = $1`, c.slot, pgconnect.ApplicationName(c.env))
 	if found == nil {
 		return nil, err
 	}
-	return &slot{found.lsn(0), found.text(1), found.yes(2), found.yes(3), found.yes(4)}, err
+	return &slot{found.lsn(0), found.lsn(5), found.text(1), found.yes(2), found.yes(3), found.yes(4)}, err
 }
 
 // checkSlot refuses a slot that cannot give every change from the position on. Trying again would not help.
@@ -78,6 +79,8 @@ func (c *cdc) checkSlot(ctx context.Context, stream streamPosition) error {
 		return mismatch("the server has removed log that slot %s needs, since max_slot_wal_keep_size was reached; %s", c.slot, startOver)
 	case !started && s.holder != "" && !s.ours:
 		return mismatch("slot %s is in use by process %s, and a pipeline needs one of its own", c.slot, s.holder)
+	case stream.LSN > s.end:
+		return mismatch("the source's log ends before the pipeline's position %s, as after a restore from a backup; %s", stream.LSN, startOver)
 	case started && s.confirmed > stream.LSN:
 		return mismatch("slot %s is ahead of the pipeline: it is at %s, and the last checkpoint at %s, so the changes between are lost to it; %s, or go on without them with reset-offsets stream=%[2]s",
 			c.slot, s.confirmed, stream.LSN, startOver)
@@ -103,61 +106,20 @@ func (c *cdc) freeSlot(ctx context.Context) (*slot, error) {
 	}
 }
 
-// checkPublication returns the statements that would make it publish the tables, where that is ours to do.
-func (c *cdc) checkPublication(ctx context.Context, at *positions) (statements []string, err error) {
-	publication, doing := pgconnect.Quote(c.publication), "looking at publication "+c.publication
-	found, err := c.control.one(ctx, doing, `SELECT pubinsert AND pubupdate AND pubdelete, pubtruncate FROM pg_publication WHERE pubname = $1`, c.publication)
-	switch {
-	case err != nil:
-		return nil, err
-	case found == nil && at.stream.LSN != 0:
-		return nil, mismatch("publication %s is gone; %s", c.publication, startOver)
-	case found != nil && (!found.yes(0) || !found.yes(1) && !c.ignoreTruncate):
-		return nil, mismatch("publication %s leaves out some kinds of change; run ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate')", c.publication, publication)
-	}
-	var missing []string
-	for _, t := range c.tables {
-		// The two columns that older servers lack are read through JSON.
-		listed, err := c.control.one(ctx, doing, `SELECT to_regclass($2)::oid, p.tablename IS NOT NULL, to_jsonb(p)->>'rowfilter' IS NOT NULL OR EXISTS (
-				SELECT FROM pg_publication_rel r JOIN pg_publication u ON u.oid = r.prpubid
-				WHERE u.pubname = $1 AND r.prrelid = to_regclass($2) AND to_jsonb(r)->>'prattrs' IS NOT NULL),
-				(SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass($2))
-			FROM (SELECT) one LEFT JOIN pg_publication_tables p ON p.pubname = $1 AND p.schemaname = $3 AND p.tablename = $4`,
-			c.publication, t.sql(), t.schema, t.table)
-		switch {
-		case err != nil:
-			return nil, err
-		case listed.number(0) != int64(t.OID):
-			return nil, replaced(t.name)
-		case listed.yes(2):
-			return nil, mismatch("publication %s has a row filter or a column list for table %s, and the snapshot would not; leave publication.name out", c.publication, t)
-		case listed.yes(1):
-		case at.tables[t.String()] != nil:
-			return nil, mismatch("publication %s no longer publishes table %s, so changes are missing; publish it again, and %s", c.publication, t, startOver)
-		case found != nil && c.publication != c.own && t.partitioned:
-			return nil, mismatch("publication %s does not publish the partitioned table %s under that name; add the table to it, and run ALTER PUBLICATION %s SET (publish_via_partition_root = true)", c.publication, t, publication)
-		case found != nil && c.publication != c.own:
-			return nil, mismatch("publication %s does not publish table %s; run ALTER PUBLICATION %s ADD TABLE %s", c.publication, t, publication, t.sql())
-		case !listed.yes(3):
-			return nil, mismatch("only the owner of table %s can publish it; have the owner create a publication WITH (publish_via_partition_root = true), and name that in publication.name", t)
-		default:
-			missing = append(missing, t.from())
-		}
-	}
-	if tables := strings.Join(missing, ", "); found == nil {
-		statements = append(statements, "CREATE PUBLICATION "+publication+" FOR TABLE "+tables+" WITH (publish_via_partition_root = true)")
-	} else if tables != "" {
-		statements = append(statements, "ALTER PUBLICATION "+publication+" ADD TABLE "+tables)
-	}
-	return statements, nil
-}
-
 // prepare makes whatever the positions do not know yet: the publication, then the slot, then the tables' layouts.
 func (c *cdc) prepare(ctx context.Context, at *positions) error {
-	statements, err := c.checkPublication(ctx, at)
+	statements, seen, err := c.checkPublication(ctx, at)
 	for _, statement := range statements {
 		if _, err = c.control.query(ctx, "publishing the tables", statement); err == nil {
-			_, err = c.checkPublication(ctx, at) // a partition is not published beside its parent
+			_, seen, err = c.checkPublication(ctx, at)
+		}
+	}
+	if err == nil && len(seen) > 0 {
+		err = c.env.Store.Initialize(ctx, seen)
+	}
+	for _, t := range c.tables {
+		if err == nil && at.published[t.String()]+seen[publishedPrefix+t.String()] == "" {
+			err = mismatch("table %s cannot be published beside a table that it is a partition of; name only one of them", t)
 		}
 	}
 	if err == nil && at.stream.LSN == 0 {

@@ -3,6 +3,7 @@ package pgcdc
 import (
 	"context"
 
+	"slices"
 	"strconv"
 
 	"github.com/sinkhost/sinkhost/host/grant/quota"
@@ -27,7 +28,7 @@ func (c *cdc) cut(ctx context.Context, t *table, at *positions) (err error) {
 		}
 		if len(t.keys) > 0 && c.splitColumn >= len(t.keys) {
 			return source.Bad("backfill.split_pk_column_index", "it is %d, and the key of table %s has %d columns, counted from 0", c.splitColumn, t, len(t.keys))
-		} else if len(t.keys) > 0 && t.keys[c.splitColumn].ordered {
+		} else if len(t.keys) > 0 && c.canSplitOn(t.keys[c.splitColumn]) {
 			b.Column = t.keys[c.splitColumn].name
 			if bounds, err = c.bounds(ctx, t, t.keys[c.splitColumn], b.Rows); err != nil {
 				return err
@@ -45,6 +46,11 @@ func (c *cdc) cut(ctx context.Context, t *table, at *positions) (err error) {
 	}
 	at.backfills[t.String()], at.splits[t.String()] = b, splits
 	return c.env.Store.Initialize(ctx, stored)
+}
+
+// canSplitOn holds if all rows that the sink takes for the same one lie in the same split.
+func (c *cdc) canSplitOn(key keyColumn) bool {
+	return key.ordered && (len(c.env.Sink.Key) == 0 || slices.Contains(c.env.Sink.Key, key.name))
 }
 
 // estimate counts the rows only of a table that has no statistics, or is small.

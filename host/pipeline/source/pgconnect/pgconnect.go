@@ -2,6 +2,7 @@
 package pgconnect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/pipeline/source"
 	"github.com/sinkhost/sinkhost/internal/transport"
 )
@@ -71,7 +73,10 @@ func Connect(ctx context.Context, env *source.Env, settings map[string]string) (
 		if dialErr == nil {
 			dialErr = err
 		}
-		return conn, err
+		if err != nil {
+			return nil, err
+		}
+		return &charged{Conn: conn, held: env.Account.Hold(quota.Memory)}, nil
 	}
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		frontend := pgproto3.NewFrontend(r, w)
@@ -83,10 +88,10 @@ func Connect(ctx context.Context, env *source.Env, settings map[string]string) (
 		return conn, nil
 	} else if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return nil, Explain("the source at "+address, failure)
-	} else if _, ok := errors.AsType[*abi.Error](err); ok {
+	} else if dialErr != nil {
 		return nil, dialErr
 	}
-	return nil, abi.Errorf(abi.Retryable, "cannot connect to the source at %s: %w", address, errors.Unwrap(err))
+	return nil, Explain("cannot connect to the source at "+address, cmp.Or(errors.Unwrap(err), err))
 }
 
 // ApplicationName is how the pipeline's sessions are listed at the server.

@@ -116,42 +116,6 @@ func columnSQL(f batch.Field) (string, error) {
 	return session.Quote(f.Name) + " " + convert.ColumnType(f.Type), nil
 }
 
-// Describe returns the columns that can be written, with the first unique index that holds for all
-// rows as the key, or nil if there is no such table.
-func (t *Target) Describe(tx *session.Tx) (*batch.Schema, error) {
-	found, err := catalog.Describe(tx, t.Schema, t.Table)
-	if err != nil || found == "" {
-		return nil, err
-	}
-	table, err := found.Parse()
-	if err != nil {
-		return nil, err
-	}
-	schema, positions := &batch.Schema{}, map[int]int{}
-	for _, c := range table.Columns {
-		if !c.Generated {
-			positions[c.Number] = len(schema.Columns)
-			schema.Columns = append(schema.Columns, batch.Field{Name: c.Name, Type: convert.StreamType(c.Type)})
-		}
-	}
-	if len(schema.Columns) == 0 {
-		return nil, nil
-	}
-	for _, index := range table.Indexes {
-		var key []int
-		for _, number := range index.Columns {
-			if position, ok := positions[number]; ok {
-				key = append(key, position)
-			}
-		}
-		if index.Usable && index.Predicate == "" && len(key) == len(index.Columns) {
-			schema.Key = key
-			break
-		}
-	}
-	return schema, nil
-}
-
 // Lock keeps the table from being altered until the transaction ends, and notices if it was altered
 // before. Without it, binary values could be read as another type of the same size.
 func (t *Target) Lock(tx *session.Tx) error {
