@@ -33,6 +33,8 @@ type Definition struct {
 	Withheld []string `json:"withheld,omitempty"`
 	// Needs lists the features without which a version cannot serve the sink.
 	Needs []abi.Feature `json:"needs,omitempty"`
+	// InOrder says that no update takes a key before another has left it.
+	InOrder bool `json:"-"`
 	// Granted is what the sink may reach beside all that its tenant may.
 	Granted grant.Extra `json:"-"`
 }
@@ -94,6 +96,9 @@ func checkSizes(identity journal.Identity, definition Definition) error {
 	}
 	return nil
 }
+
+// InOrder is that of the definition.
+func (s *Sink) InOrder() bool { return s.definition.InOrder }
 
 // Pinned reports whether the sink names the one version that it runs.
 func (s *Sink) Pinned() bool {

@@ -163,3 +163,38 @@ func TestWideAndLongBatches(t *testing.T) {
 		f.want("SELECT c0 FROM t", "40000")
 	})
 }
+
+// The one key that is there lies outside the sample.
+func TestBatchOfNewKeysThatHasAnOldOne(t *testing.T) {
+	for name, stored := range map[string]string{"all new": "(-1, 0, 5)", "one is not": "(1, 0, 5)"} {
+		t.Run(name, func(t *testing.T) {
+			inBothModes(t, "CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n <> 77), kept int DEFAULT 1); INSERT INTO t VALUES "+stored, schemaOf("id int32 key, n int32"), func(t *testing.T, f *fixture) {
+				f.host.SetAside = true
+				for round := range 2 {
+					var rows []row
+					for id := 5000 * round; id < 5000*(round+1); id++ {
+						rows = append(rows, ins(id, 1+76*(id/9999)))
+					}
+					f.must(f.try(rows...))
+				}
+				want := map[string]string{"all new": "10000|9999|10004", "one is not": "9999|9999|10003"}[name]
+				if got := f.Rows("SELECT count(*), sum(n), sum(kept) FROM t")[0]; got != want || len(f.host.Rejected()) != 1 {
+					t.Fatalf("got %s with %d rows set aside, want %s with 1", got, len(f.host.Rejected()), want)
+				}
+			})
+		})
+	}
+}
+
+func TestTableThatNarrowsBetweenStagingAndCommit(t *testing.T) {
+	f := newFixture(t, abi.Coordinated, "CREATE TABLE t (id int PRIMARY KEY, n bigint)", schemaOf("id int32 key, n int64"))
+	f.host.SetAside = true
+	f.write(0, ins(1, 1), ins(2, 1<<40))
+	stages := f.stage()
+	f.Exec("ALTER TABLE t ALTER n TYPE int")
+	_, err := f.coord().Commit(f.epoch, stages...)
+	f.must(err)
+	if got, rejected := f.Rows("TABLE t"), f.host.Rejected(); len(got) != 1 || len(rejected) != 1 || rejected[0].Column != "n" {
+		t.Fatalf("the table has %q, and %v was set aside", got, rejected)
+	}
+}

@@ -69,9 +69,9 @@ func (w *writer) Write(ctx context.Context, rows *batch.Batch) error {
 			return err
 		})
 	}
-	err := w.session.Transact(ctx, func(tx *session.Tx) error {
-		plan, err := w.plan(tx)
-		if err != nil {
+	var plan *apply.Plan
+	err := w.session.Transact(ctx, func(tx *session.Tx) (err error) {
+		if plan, err = w.plan(tx); err != nil {
 			return err
 		}
 		if err := plan.Check(tx, rows, &rejected); err != nil {
@@ -80,7 +80,7 @@ func (w *writer) Write(ctx context.Context, rows *batch.Batch) error {
 		return w.area.Store(tx, w.stage, rows, rejected)
 	})
 	if err == nil {
-		w.stage.Stored(rows)
+		w.stage.Stored(rows, plan)
 	}
 	return invisible(err)
 }

@@ -61,6 +61,7 @@ func (b *bench) snapshot() {
 				return probed && t.text("SELECT count(*)::text FROM orders") == fmt.Sprint(rows)
 			})
 			r.interrupt()
+			p.env = nil // which would replace the profile
 			p.start("--terminate").wait()
 			return took
 		}))

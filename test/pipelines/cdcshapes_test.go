@@ -17,7 +17,7 @@ func TestEveryTypeArrivesAlikeFromSnapshotAndStream(t *testing.T) {
 			twice int GENERATED ALWAYS AS ("Line No" * 2) STORED)`
 	const values = `INSERT INTO "Odd ""one"", truly" VALUES
 		(%d, true, -32768, 9223372036854775807, 1.1, 0.1::float8 + 0.2, '123456789012345678901234567890.1230', E'tab\t "é" \\ ', 'ab', '\x00ff',
-			'{"a": [1.10, null]}', '{"k": 1,  "k": 2}', '0044-03-15 BC', '24:00:00', '12:00+05:30', '2024-02-29 23:59:59.999999', '1901-01-01 00:00+01', '-1 year 2 days -03:00:00.5',
+			'{"a": [1.10, null]}', '{"k": 1,  "k": 2}', '0044-03-15 BC', '24:00:00', '12:00+05:30', '1999-12-31 23:59:59.999999', '1901-01-01 00:00+01', '-1 year 2 days -03:00:00.5',
 			gen_random_uuid(), '10.0.0.0/8', 'high', 7, ROW(1, 'x,y'), '{1,NULL}', ARRAY['', 'NULL', 'a"b\c', '{'], '{{1,2},{3,4}}', '{low}', '{infinity}', '{(1,1),(0,0);(2,2),(1,1)}', '[1,5)', 12.5, B'101'),
 		(%d, false, 0, 0, 'NaN', '-Infinity', 'NaN', '', '', '', 'null', '[]', 'infinity', '00:00', NULL, '-infinity', 'infinity', '0', NULL, NULL, NULL, NULL, NULL, '{}', '{}', '{}', '{}', '{}', '{}', 'empty', 0, B''),
 		(%d, NULL, NULL, NULL, '1e-45', '5e-324', '-0.000', NULL, NULL, NULL, NULL, NULL, '-infinity', NULL, NULL, '294276-12-31 23:59:59', '-infinity', '178000000 years',

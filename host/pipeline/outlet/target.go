@@ -205,6 +205,7 @@ func (t *Target) resolve(ctx context.Context, table source.Table, several bool) 
 		properties["commit.mode"] = cmp.Or(properties["commit.mode"], string(abi.Coordinated))
 	}
 	d := sink.Definition{Type: t.sinkType(table), Schema: table.Schema, Properties: properties, Granted: t.granted}
+	d.InOrder = table.InOrder || table.Changes != abi.Retract // only a whole old row can tell that keys have shifted
 	if err := d.Schema.Validate(); err != nil {
 		return nil, abi.Errorf(abi.BadData, "the source's columns: %w", err)
 	}

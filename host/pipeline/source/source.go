@@ -103,6 +103,9 @@ type Table struct {
 	// Changes says which ops occur: only inserts, or all four, with abi.Retract if each delete and
 	// update carries the whole old row.
 	Changes abi.SinkType `json:"changes"`
+	// InOrder says that applying the changes one by one is right as it is: no update takes a key before
+	// another has left it. That spares the writers their memory of each key.
+	InOrder bool `json:"-"`
 	// ID, if set, is what abi.Described would have if the table were a target.
 	ID string `json:"-"`
 }

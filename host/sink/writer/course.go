@@ -17,7 +17,7 @@ type course struct {
 	delivery   *delivery
 	flight     *flight
 	buffer     *buffer
-	order      *keyorder.Filter // nil unless the connector applies changes by key
+	order      *keyorder.Filter // nil unless the connector applies changes by key, and keys may shift
 	disposable bool
 	received   int64 // rows in this span
 
@@ -38,7 +38,7 @@ func openCourse(ctx context.Context, s *sink.Sink) (*course, error) {
 		d.close(ctx)
 		return nil, err
 	}
-	if s.Spec.Type != abi.AppendOnly && len(s.Spec.Schema.Key) > 0 && !opened.Changelog {
+	if s.Spec.Type != abi.AppendOnly && len(s.Spec.Schema.Key) > 0 && !opened.Changelog && !s.InOrder() {
 		c.order = keyorder.New(&s.Spec.Schema, s.Host.SpoolDir)
 	}
 	return c, nil

@@ -79,7 +79,7 @@ func (c *cdc) readSplit(ctx context.Context, s *session, t *table, key keyColumn
 			sql += " AND " + key.is(operator, "$"+strconv.Itoa(len(args)))
 		}
 	}
-	if err := s.each(ctx, doing, sql, args, func(values row) error { return g.add(batch.Insert, values, nil) }); err != nil {
+	if err := s.each(ctx, doing, sql, args, g.preferBinary(), func(values row) error { return g.add(batch.Insert, values, nil) }); err != nil {
 		return read, err
 	}
 	if _, err := s.query(ctx, doing, "COMMIT"); err != nil {

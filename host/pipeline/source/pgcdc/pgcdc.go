@@ -180,7 +180,10 @@ func (c *cdc) Tables() (tables []source.Table) {
 		if t.full {
 			changes = abi.Retract
 		}
-		tables = append(tables, source.Table{Namespace: t.schema, Name: t.table, Schema: c.schemaOf(t.layout), Changes: changes, ID: c.place + oidText(t.OID)})
+		tables = append(tables, source.Table{
+			Namespace: t.schema, Name: t.table, Schema: c.schemaOf(t.layout), Changes: changes,
+			InOrder: !t.deferrable && len(t.Key) > 0 && len(c.env.Sink.Key) == 0, ID: c.place + oidText(t.OID),
+		})
 	}
 	return tables
 }

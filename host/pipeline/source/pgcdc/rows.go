@@ -12,8 +12,7 @@ import (
 // emitSize is the bytes of text after which rows are emitted.
 const emitSize = 512 << 10
 
-// gatherer makes one table's batches. The snapshot and the stream share it, so that a value cannot
-// depend on which of them has read it.
+// gatherer makes one table's batches. The snapshot and the stream each have one.
 type gatherer struct {
 	out     source.Output
 	index   int

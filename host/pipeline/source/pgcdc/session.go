@@ -65,7 +65,7 @@ func (r row) lsn(i int) (l lsn) {
 }
 
 // each streams a query's rows, which last for the call. An error of visit is returned as it is.
-func (s *session) each(ctx context.Context, doing, sql string, args []string, visit func(row) error) (err error) {
+func (s *session) each(ctx context.Context, doing, sql string, args []string, formats []int16, visit func(row) error) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.conn == nil {
@@ -77,7 +77,7 @@ func (s *session) each(ctx context.Context, doing, sql string, args []string, vi
 	for i, arg := range args {
 		params[i] = append([]byte{}, arg...)
 	}
-	result := s.conn.ExecParams(ctx, sql, params, nil, nil, nil)
+	result := s.conn.ExecParams(ctx, sql, params, nil, nil, formats)
 	for result.NextRow() {
 		if err := visit(result.Values()); err != nil {
 			_ = s.conn.Conn().Close() // or else the rest of the rows would be read
@@ -97,7 +97,7 @@ const maxAnswer = 16 << 20
 
 func (s *session) query(ctx context.Context, doing, sql string, args ...string) (rows []row, err error) {
 	size := 0
-	err = s.each(ctx, doing, sql, args, func(values row) error {
+	err = s.each(ctx, doing, sql, args, nil, func(values row) error {
 		if size += 24; size > maxAnswer {
 			return abi.Errorf(abi.TargetMismatch, "%s: the server's answer is above %d MiB", doing, maxAnswer>>20)
 		}

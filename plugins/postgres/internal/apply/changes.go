@@ -47,16 +47,21 @@ type Changes struct {
 // Changes returns the changes that rows make. The caller keeps rejected across all the transactions
 // in which it tries these rows: a row in it is left out and not reported again.
 func (p *Plan) Changes(tx *session.Tx, rows *batch.Batch, rejected *RowSet) (*Changes, error) {
-	return p.changes(tx, rows, rejected, !p.copies)
+	return p.changes(tx, rows, rejected, !p.copies, true)
+}
+
+// Checked is Changes for rows that have passed Check under a plan of the same Digest.
+func (p *Plan) Checked(tx *session.Tx, rows *batch.Batch, rejected *RowSet) (*Changes, error) {
+	return p.changes(tx, rows, rejected, !p.copies, false)
 }
 
 // Check rejects the rows that are known to be bad without asking the server.
 func (p *Plan) Check(tx *session.Tx, rows *batch.Batch, rejected *RowSet) error {
-	_, err := p.changes(tx, rows, rejected, true)
+	_, err := p.changes(tx, rows, rejected, true, true)
 	return err
 }
 
-func (p *Plan) changes(tx *session.Tx, rows *batch.Batch, rejected *RowSet, check bool) (*Changes, error) {
+func (p *Plan) changes(tx *session.Tx, rows *batch.Batch, rejected *RowSet, check, values bool) (*Changes, error) {
 	c := &Changes{plan: p, rows: rows, rejected: rejected, list: make([]change, 0, rows.Len()), window: rows.Len()}
 	if !check && len(*rejected) == 0 { // the server is idle until this returns
 		c.list = c.list[:rows.Len()]
@@ -65,7 +70,10 @@ func (p *Plan) changes(tx *session.Tx, rows *batch.Batch, rejected *RowSet, chec
 		}
 		return c, nil
 	}
-	checker := checker{plan: p, rows: rows}
+	checker := checker{plan: p, rows: rows, values: values}
+	checker.doubtful = slices.DeleteFunc(slices.Clone(p.columns), func(col *column) bool {
+		return !rows.Column(col.at).Nullable() && (col.codec.Total || !values)
+	})
 	for row := range rows.Len() {
 		// The old half of an update that keeps its key does nothing: the row is not deleted, so its
 		// other columns and the rows that refer to it stay, even if the new half is rejected.
@@ -111,7 +119,10 @@ func (c *Changes) reject(tx *session.Tx, row int, column string, reason error) e
 type checker struct {
 	plan *Plan
 	rows *batch.Batch
-	a, b []byte
+	// values says whether values are to be tried. Only the doubtful columns can have anything to find.
+	values   bool
+	doubtful []*column
+	a, b     []byte
 }
 
 // isOldHalf reports whether row and the next are an update.
@@ -127,7 +138,7 @@ func (k *checker) sameKey(first, second int) bool {
 
 // check returns what a row does, or the column that it cannot be written for and why.
 func (k *checker) check(row int) (action, *column, error) {
-	does, columns := write, k.plan.columns
+	does, columns := write, k.doubtful
 	if k.plan.keyed && k.rows.Op(row).Removes() {
 		does, columns = remove, k.plan.key
 		// Deleting the old row would lose the only copy of the value.
@@ -141,7 +152,7 @@ func (k *checker) check(row int) (action, *column, error) {
 		var err error
 		switch values := k.rows.Column(c.at); {
 		case !values.IsNull(row):
-			if !c.codec.Total {
+			if k.values && !c.codec.Total {
 				k.a, err = c.codec.Append(k.a[:0], values, row)
 			}
 		case c.isKey:

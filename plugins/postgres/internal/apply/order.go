@@ -98,6 +98,9 @@ func (c *Changes) writeMerged(tx *session.Tx, list []change, keys []int32) error
 	if err := c.send(tx, c.plan.sql.remove, removes); err != nil {
 		return err
 	}
+	if copied, err := c.copyIfFresh(tx, writes); copied || err != nil {
+		return err
+	}
 	return c.upsert(tx, writes)
 }
 

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,6 +28,9 @@ func (c *column) exact() bool { return c.codec.Exact && c.collation == "" }
 
 // Plan is how the rows of one stream are written to the table as it is now.
 type Plan struct {
+	// Digest is the same for plans of one stream that take the same values.
+	Digest string
+
 	name    string
 	table   *catalog.Table
 	keyed   bool
@@ -45,6 +49,7 @@ type Plan struct {
 	merges bool
 	// otherUnique is whether rows with different keys can collide.
 	otherUnique bool
+	fresh       fresh
 
 	sql    statements
 	arrays arrays
@@ -56,8 +61,10 @@ func newPlan(t *Target, stream *Stream) (*Plan, error) {
 		return nil, errors.New("it is neither a table nor a view that can be written to")
 	}
 	p := &Plan{name: t.sql(), table: table, keyed: stream.Keyed}
+	p.Digest = fmt.Sprintf("%.16x", sha256.Sum256([]byte(string(t.ZeroBytes)+string(t.described))))
 	plain := table.Stored() && !table.Rules && !table.RowSecurity
-	p.copies, p.merges = plain && !p.keyed, plain && !table.Triggers && !table.Referenced
+	copies := plain
+	p.merges = plain && !table.Triggers && !table.Referenced
 	for at, f := range stream.Schema.Columns {
 		c, err := pair(table, f, t.ZeroBytes)
 		if err != nil {
@@ -67,7 +74,7 @@ func newPlan(t *Target, stream *Stream) (*Plan, error) {
 		if p.columns = append(p.columns, c); c.isKey {
 			p.key = append(p.key, c)
 		}
-		p.copies = p.copies && c.codec.Direct
+		copies = copies && c.codec.Direct
 	}
 	for _, c := range table.Columns {
 		if c.Required && table.Stored() && !table.Triggers && !table.Rules && stream.Schema.Index(c.Name) < 0 {
@@ -80,6 +87,7 @@ func newPlan(t *Target, stream *Stream) (*Plan, error) {
 			return nil, err
 		}
 	}
+	p.copies, p.fresh.possible = copies && !p.keyed, copies && p.merges && p.onConflict && p.scope == ""
 	p.sql = p.statements()
 	return p, nil
 }

@@ -169,7 +169,11 @@ func (p *publication) load(tx *session.Tx, s *share, seq int) (*apply.Changes, e
 	if s.rejected[seq] == nil {
 		s.rejected[seq] = &rejected
 	}
-	changes, err := s.plan.Changes(tx, rows, s.rejected[seq])
+	changesOf := s.plan.Changes
+	if s.Checked == s.plan.Digest {
+		changesOf = s.plan.Checked
+	}
+	changes, err := changesOf(tx, rows, s.rejected[seq])
 	if size := rows.Size() + 8*rows.Len(); err == nil && p.held+size <= maxHeld {
 		s.kept[seq] = keptPiece{changes, size}
 		p.held += size

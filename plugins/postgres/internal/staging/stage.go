@@ -25,6 +25,8 @@ type Stage struct {
 	Pieces int `json:"pieces"`
 	// Removes is whether any piece may delete a key.
 	Removes bool `json:"removes"`
+	// Checked is the digest of the plan that every piece was checked under, if there was only one.
+	Checked string `json:"checked,omitempty"`
 	// Alter is set in place of pieces.
 	Alter *abi.Alteration `json:"alter,omitempty"`
 }
@@ -52,9 +54,13 @@ func (a Area) Store(tx *session.Tx, s *Stage, rows *batch.Batch, rejected apply.
 	return err
 }
 
-// Stored counts a piece.
-func (s *Stage) Stored(rows *batch.Batch) {
-	s.Pieces++
+// Stored counts a piece, which was checked under the plan.
+func (s *Stage) Stored(rows *batch.Batch, plan *apply.Plan) {
+	if s.Pieces++; s.Pieces == 1 {
+		s.Checked = plan.Digest
+	} else if s.Checked != plan.Digest {
+		s.Checked = ""
+	}
 	var old, next []byte
 	for i := 0; i < rows.Len() && !s.Removes; i++ {
 		if s.Removes = rows.Op(i).Removes(); rows.Op(i) == batch.UpdateDelete && i+1 < rows.Len() && rows.Op(i+1) == batch.UpdateInsert {
