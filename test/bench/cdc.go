@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/test/pgserver"
-	"github.com/sinkhost/sinkhost/test/rig"
 )
 
 // newSource returns an empty table on a server of its own, so that its slots need not read the target's log.
@@ -52,7 +51,7 @@ func (b *bench) snapshot() {
 	var arms []arm
 	for _, engine := range b.engines {
 		arms = append(arms, compared(func() (took time.Duration) {
-			p := b.newPipeline(engine, rig.With(properties, "backfill.parallelism="+tasks), t.properties(), "parallelism="+tasks)
+			p := b.newPipeline(engine, properties, t.properties())
 			r := p.start()
 			defer r.kill()
 			r.until(20*time.Millisecond, func() bool {

@@ -15,12 +15,15 @@ import (
 	"github.com/sinkhost/sinkhost/abi/encode"
 	"github.com/sinkhost/sinkhost/test/built"
 	"github.com/sinkhost/sinkhost/test/kafkaserver"
+	"github.com/sinkhost/sinkhost/test/rig"
 )
 
 const (
 	partitions = 4
-	// tasks is the number of Java's consumers, and of sinkhost's tasks and writers.
+	// tasks is the number of Java's consumers, and of sinkhost's tasks.
 	tasks = "2"
+	// smallBatches saves memory, and costs a coordinated sink no time.
+	smallBatches = "write.batch.size=2MiB"
 )
 
 // fill makes a topic of JSON records that is named after its format. An upsert's has keys and tombstones.
@@ -113,7 +116,7 @@ func (b *bench) fromKafka(broker *kafkaserver.Server, format, key, work string, 
 	var arms []arm
 	for _, engine := range b.engines {
 		arms = append(arms, compared(func() time.Duration {
-			r := b.newPipeline(engine, source, t.properties(), "parallelism="+tasks).start()
+			r := b.newPipeline(engine, source, rig.With(t.properties(), smallBatches), "task.count="+tasks).start()
 			r.wait()
 			peaks[engine] = append(peaks[engine], r.peak)
 			return r.took
