@@ -57,13 +57,14 @@ func (f *Foreground) claim(ctx context.Context) (*runner, error) {
 			return nil, err
 		}
 		lease, err := j.Claim(ctx, info.ID)
-		if err == nil {
+		switch {
+		case err == nil:
 			r := f.config.newRunner(f.owner, info, lease)
 			r.definition = func(context.Context) (spec.Spec, error) { return f.spec, nil }
 			return r, nil
-		} else if !errors.Is(err, journal.ErrLeaseLost) {
+		case !errors.Is(err, journal.ErrLeaseLost):
 			return nil, err
-		} else if !waited {
+		case !waited:
 			f.owner.log(f.spec.Name).Warn("another host runs the pipeline; this one takes over when that ends")
 		}
 		if err := quota.Wait(ctx, time.Second/2); err != nil {

@@ -83,12 +83,13 @@ func (r *run) replan() (finished bool, err error) {
 		plan, err = r.source.Plan(ctx, r.positions())
 		return err
 	})
-	if err != nil && r.stop.Err() != nil {
+	switch {
+	case err != nil && r.stop.Err() != nil:
 		return false, errStopped
-	} else if abi.KindOf(err) == abi.Retryable && !idle {
+	case abi.KindOf(err) == abi.Retryable && !idle:
 		r.env.Log.Warn("cannot look for new partitions", "error", err)
 		return false, nil
-	} else if err != nil {
+	case err != nil:
 		return false, err
 	}
 	dealt := map[string]bool{}

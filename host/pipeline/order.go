@@ -240,7 +240,7 @@ func (b *binding) offsets(ctx context.Context, at state, offsets map[string]Offs
 }
 
 func (b *binding) release(ctx context.Context, at state) error {
-	if b.kind.Release == nil || at.fits(b.kind) != nil {
+	if b.kind.Release == nil || len(at.source) > 0 && at.head.Connector != b.kind.Name {
 		return nil
 	}
 	return b.contained(func() error { return b.kind.Release(ctx, b.envAt(at, nowhere{}), at.source) })

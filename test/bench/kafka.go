@@ -22,7 +22,7 @@ const (
 	partitions = 4
 	// tasks is the number of Java's consumers, and of sinkhost's tasks.
 	tasks = "2"
-	// smallBatches saves memory, and costs a coordinated sink no time.
+	// smallBatches halves the memory.
 	smallBatches = "write.batch.size=2MiB"
 )
 
@@ -113,16 +113,23 @@ func (b *bench) fromKafka(broker *kafkaserver.Server, format, key, work string, 
 	})
 	source := map[string]string{"connector": "kafka", "properties.bootstrap.server": broker.Address, "topic": format, "format": format, "scan.bounded.mode": "latest-offset"}
 	peaks := map[string][]float64{}
-	var arms []arm
+	var exact, local []arm
 	for _, engine := range b.engines {
-		arms = append(arms, compared(func() time.Duration {
+		exact = append(exact, compared(func() time.Duration {
 			r := b.newPipeline(engine, source, rig.With(t.properties(), smallBatches), "task.count="+tasks).start()
 			r.wait()
 			peaks[engine] = append(peaks[engine], r.peak)
 			return r.took
 		}))
+		local = append(local, compared(func() time.Duration {
+			p := b.newPipeline(engine, source, rig.With(t.properties(), "commit.mode=local"), "parallelism="+tasks)
+			p.env = nil // which would replace the profile
+			r := p.start()
+			r.wait()
+			return r.took
+		}))
 	}
-	b.compare("Java, a consumer with JDBC batches", 0, records, baseline, contest{work, 3, arms})
+	b.compare("Java, a consumer with JDBC batches", 0, records, baseline, contest{work, 3, exact}, contest{work + ", local", 0, local})
 	theirs := must(memoryOf(java.Process.Pid, "VmHWM"))
 	b.report(work+": peak memory", fmt.Sprintf("a quarter of Java's %.0f MiB", theirs), func(engine string) (string, bool) {
 		ours := median(peaks[engine])

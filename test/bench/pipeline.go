@@ -33,7 +33,7 @@ func (b *bench) newPipeline(engine string, source, sink map[string]string, setti
 	p := pipeline{bench: b, args: []string{
 		"run", file, "--engine", engine, "--data", b.scratch(), "--cache", built.Cache(), "--plugins", filepath.Dir(must(built.Connector(rig.Postgres))),
 	}}
-	p.program, p.env = program(engine + "-" + source["connector"])
+	p.program, p.env = program(engine + "-" + source["connector"] + source["format"])
 	return p
 }
 

@@ -115,7 +115,9 @@ func Summary(s pipeline.Status, piped bool, took time.Duration, deadLetters int6
 	case s.State == pipeline.Finished && s.Committed == 0 && !piped:
 		text = s.Name + ": nothing new to load, 0 rows; --reset starts over"
 	case s.State == pipeline.Finished:
-		text += fmt.Sprintf(" (%s a second)", humanize.Comma(int64(float64(s.Committed)/took.Seconds())))
+		if s.Committed >= 10_000 { // the time of fewer is that of starting
+			text += fmt.Sprintf(" (%s a second)", humanize.Comma(int64(float64(s.Committed)/took.Seconds())))
+		}
 	case piped:
 		text += "; the rest of standard input was not loaded, and another run would load all of it"
 	case s.State != pipeline.Failed:

@@ -89,8 +89,8 @@ type Confirmer interface {
 	Confirm(committed Positions)
 }
 
-// ErrReopen, returned by Read right after a mark, has the pipeline commit and open the source again,
-// which may then list more columns.
+// ErrReopen is what Read returns, right after a mark, to have the pipeline commit and open the source
+// again, which may then list more columns.
 var ErrReopen = errors.New("the source is to be opened again")
 
 // Table is one stream of rows.
@@ -113,7 +113,7 @@ type Table struct {
 // String names the table for people.
 func (t Table) String() string {
 	if t.Name == "" {
-		return "its rows"
+		return "the rows"
 	}
 	return t.Namespace + "." + t.Name
 }

@@ -62,7 +62,7 @@ func (f *fixture) runUntil(done func(at *positions) bool) *positions {
 		}
 		return err
 	}
-	if err := f.Pipeline.Run(f.t.Context()); !errors.Is(err, errEnough) {
+	if err := f.Run(f.t.Context()); !errors.Is(err, errEnough) {
 		f.t.Fatal(err)
 	}
 	return at
@@ -169,7 +169,7 @@ func TestUpdateOfARowThatIsGoneIsNotPassedOverWhereItWouldStay(t *testing.T) {
 	f.oneSplit()
 	f.Exec("UPDATE t SET n = 1; DELETE FROM t")
 	f.Marked = nil
-	want(t, "whether the row's loss is reported", errors.Is(f.Pipeline.Run(t.Context()), errGone), true)
+	want(t, "whether the row's loss is reported", errors.Is(f.Run(t.Context()), errGone), true)
 }
 
 func TestServerWhoseLogHasGoneBack(t *testing.T) {

@@ -76,7 +76,7 @@ func (c *cdc) checkSlot(ctx context.Context, stream streamPosition) error {
 	case !s.fits:
 		return mismatch("slot %s is not a lasting slot of this database with the plugin pgoutput; name another in slot.name", c.slot)
 	case s.lost:
-		return mismatch("the server has removed log that slot %s needs, since max_slot_wal_keep_size was reached; %s", c.slot, startOver)
+		return mismatch("the server has removed log that slot %s needs, since max_slot_wal_keep_size was reached; drop it if you have named it, and %s", c.slot, startOver)
 	case !started && s.holder != "" && !s.ours:
 		return mismatch("slot %s is in use by process %s, and a pipeline needs one of its own", c.slot, s.holder)
 	case stream.LSN > s.end:
