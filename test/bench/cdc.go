@@ -60,8 +60,7 @@ func (b *bench) snapshot() {
 				return probed && t.text("SELECT count(*)::text FROM orders") == fmt.Sprint(rows)
 			})
 			r.interrupt()
-			p.env = nil // which would replace the profile
-			p.start("--terminate").wait()
+			p.unprofiled().start("--terminate").wait()
 			return took
 		}))
 	}
@@ -103,7 +102,7 @@ func (b *bench) latency() {
 			defer r.kill()
 			mean, longest := b.delays(r, source, t, shrunk(int(30*time.Second/pace)))
 			r.interrupt()
-			p.start("--terminate").wait()
+			p.unprofiled().start("--terminate").wait()
 			arrived("the table", t.state(), source.state())
 			return fmt.Sprintf("%d ms (at most %d)", mean.Milliseconds(), longest.Milliseconds()), mean < 2*interval
 		})

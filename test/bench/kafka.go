@@ -122,9 +122,7 @@ func (b *bench) fromKafka(broker *kafkaserver.Server, format, key, work string, 
 			return r.took
 		}))
 		local = append(local, compared(func() time.Duration {
-			p := b.newPipeline(engine, source, rig.With(t.properties(), "commit.mode=local"), "parallelism="+tasks)
-			p.env = nil // which would replace the profile
-			r := p.start()
+			r := b.newPipeline(engine, source, rig.With(t.properties(), "commit.mode=local"), "parallelism="+tasks).unprofiled().start()
 			r.wait()
 			return r.took
 		}))

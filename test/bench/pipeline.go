@@ -37,6 +37,12 @@ func (b *bench) newPipeline(engine string, source, sink map[string]string, setti
 	return p
 }
 
+// unprofiled is for a launch that is not to replace the profile of another.
+func (p pipeline) unprofiled() pipeline {
+	p.env = []string{"SINKHOST_PROFILE=" + os.DevNull}
+	return p
+}
+
 // running is one launch of a pipeline.
 type running struct {
 	cmd    *exec.Cmd
