@@ -8,11 +8,12 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
-	"runtime"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/sinkhost/sinkhost/test/child"
 )
 
 // Process is a running sinkhost.
@@ -47,27 +48,19 @@ func Start(binary string, env []string, args ...string) (*Process, error) {
 
 // Launch starts the binary with any arguments. What it prints goes into its log too.
 func Launch(binary string, env []string, args ...string) (*Process, error) {
-	p := &Process{exited: make(chan struct{}), serving: make(chan struct{})}
+	p := &Process{serving: make(chan struct{})}
 	p.cmd = exec.Command(binary, args...)
-	p.cmd.Env, p.cmd.SysProcAttr = append(p.cmd.Environ(), env...), dieWithParent()
+	p.cmd.Env = append(p.cmd.Environ(), env...)
 	stderr, err := p.cmd.StderrPipe()
 	if err != nil {
 		return nil, err
 	}
 	p.cmd.Stdout = p.cmd.Stderr
-	started := make(chan error)
-	go func() {
-		defer close(p.exited)
-		// The process dies with the thread that started it, so that thread is kept until it has ended.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := p.cmd.Start()
-		if started <- err; err == nil {
-			p.follow(stderr)
-			p.err = p.cmd.Wait()
-		}
-	}()
-	return p, <-started
+	p.exited, err = child.Start(p.cmd, syscall.SIGKILL, func() {
+		p.follow(stderr)
+		p.err = p.cmd.Wait()
+	})
+	return p, err
 }
 
 func (p *Process) follow(stderr io.Reader) {

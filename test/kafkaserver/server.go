@@ -13,13 +13,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sinkhost/sinkhost/test/certs"
+	"github.com/sinkhost/sinkhost/test/child"
 )
 
 // User can log in with PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512.
@@ -104,18 +105,10 @@ func (s *Server) Start() error {
 	cmd := exec.Command(s.Java, s.flags...)
 	cmd.Args = append(cmd.Args, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir="+s.dir,
 		"-cp", s.ClassPath, "kafka.Kafka", "server.properties")
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = s.dir, log, log, endWithParent()
-	started, exited := make(chan error), make(chan struct{})
-	go func() {
-		// The parent-death signal is sent when the starting thread ends, so that thread must stay.
-		runtime.LockOSThread()
-		defer close(exited)
-		err := cmd.Start()
-		if started <- err; err == nil {
-			_ = cmd.Wait()
-		}
-	}()
-	if err := <-started; err != nil {
+	// Its own process group keeps Ctrl-C from reaching it before its clients have finished.
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = s.dir, log, log, &syscall.SysProcAttr{Setpgid: true}
+	exited, err := child.Start(cmd, syscall.SIGKILL, func() { _ = cmd.Wait() })
+	if err != nil {
 		return err
 	}
 	s.process, s.exited = cmd.Process, exited

@@ -14,7 +14,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -22,6 +21,7 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/test/certs"
+	"github.com/sinkhost/sinkhost/test/child"
 )
 
 // Host is the address that every server listens on, and User its superuser.
@@ -109,17 +109,8 @@ func (s *Server) Start() error {
 	defer log.Close()
 	cmd := s.command("postgres", "-D", s.path("data"), "-p", strconv.Itoa(s.Port))
 	cmd.Stdout, cmd.Stderr = log, log
-	started, exited := make(chan error), make(chan struct{})
-	go func() {
-		// The parent-death signal is sent when the starting thread ends, so that thread must stay.
-		runtime.LockOSThread()
-		defer close(exited)
-		err := cmd.Start()
-		if started <- err; err == nil {
-			_ = cmd.Wait()
-		}
-	}()
-	if err := <-started; err != nil {
+	exited, err := child.Start(cmd, syscall.SIGQUIT, func() { _ = cmd.Wait() }) // which is an immediate shutdown
+	if err != nil {
 		return s.explain(err)
 	}
 	s.process, s.exited = cmd.Process, exited
@@ -196,7 +187,6 @@ func (s *Server) command(program string, args ...string) *exec.Cmd {
 	cmd.Dir = s.dir
 	// Its own process group keeps Ctrl-C from reaching the server before its clients have finished.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.owner, Setpgid: true}
-	endWithParent(cmd.SysProcAttr)
 	cmd.Env = []string{"LC_ALL=C"}
 	for _, variable := range os.Environ() {
 		if !strings.HasPrefix(variable, "PG") && !strings.HasPrefix(variable, "LC_ALL=") {

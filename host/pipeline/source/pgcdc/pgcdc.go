@@ -107,7 +107,7 @@ func parseNames(list, schema string) (names []name, err error) {
 	var parts []string
 	for list != "" {
 		found := namePart.FindStringSubmatch(list)
-		if found == nil || strings.ContainsRune(found[0]+schema, 0) || found[3] == "." && (len(parts) > 0 || found[0] == list) {
+		if found == nil || found[1]+strings.TrimSpace(found[2]) == "" || strings.ContainsRune(found[0]+schema, 0) || found[3] == "." && (len(parts) > 0 || found[0] == list) {
 			return nil, source.Bad("table.name", `cannot read %.60q; write NAME or SCHEMA.NAME, with commas between tables`, list)
 		}
 		parts, list = append(parts, strings.ReplaceAll(found[1], `""`, `"`)+strings.TrimSpace(found[2])), list[len(found[0]):]

@@ -203,6 +203,13 @@ func TestVisibilityAcrossAWrapOfIDs(t *testing.T) {
 	}
 }
 
+func TestLengthsBeyondAMessageAreRefusedBeforeRoomIsMade(t *testing.T) {
+	for _, message := range []string{"T\xff\xff\xff\xff\x00\x00\x00\x00\x01", "U\x00\x00\x00\x01K\x00\x01nN\x00\x01t\xff\xff\xff\xffx"} {
+		_, err := parseMessage(append(make([]byte, 24), message...))
+		want(t, fmt.Sprint("whether ", err, " is about the claim"), strings.Contains(fmt.Sprint(err), "claims"), true)
+	}
+}
+
 func FuzzNamesAndMessages(f *testing.F) {
 	f.Add([]byte(`a, "b""c".d e`))
 	f.Add(append(make([]byte, 24), "I\x00\x00\x00\x01N\x00\x01t\x00\x00\x00\x01x"...))

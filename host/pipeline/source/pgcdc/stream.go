@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -161,19 +160,6 @@ func (a *applier) take(ctx context.Context, data []byte) error {
 		return a.handle(ctx, message, len(data))
 	}
 	return nil
-}
-
-func parseMessage(data []byte) (message pglogrepl.Message, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // the library trusts the lengths in a message
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	logged, err := pglogrepl.ParseXLogData(data)
-	if err != nil {
-		return nil, err
-	}
-	return pglogrepl.Parse(logged.WALData)
 }
 
 func garbled(err error) error {
