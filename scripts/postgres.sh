@@ -3,7 +3,9 @@
 # .cache/, with micromamba or from Debian's packages. If that fails too, it says how to get them and
 # prints nothing, and under CI=true it fails.
 set -euo pipefail
-cache="$(cd "$(dirname "$0")/.." && pwd)/.cache/postgres"
+cd "$(dirname "$0")/.."
+source scripts/install.sh
+cache="$PWD/.cache/postgres"
 
 find_programs() {
   local on_path dir
@@ -19,27 +21,18 @@ find_programs() {
 
 # Root runs the server as another user, who may not be able to reach the checkout, so root installs
 # Debian's package where it belongs.
-from_apt() {
-  command -v apt-get >/dev/null && [ "$(id -u)" = 0 ] || return 1
-  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends postgresql
-}
+on_the_machine() { from_apt postgresql; }
 
-from_conda() {
-  command -v micromamba >/dev/null && micromamba create -q -y -p "$cache" -c conda-forge postgresql
-}
+with_conda() { from_conda "$cache" postgresql; }
 
-unpack_debian() {
+unpacked() {
   local package
-  command -v apt-get >/dev/null || return 1
   package=$(apt-cache depends postgresql | sed -n 's/.*Depends: \(postgresql-[0-9]*\)$/\1/p' | head -n 1)
-  [ -n "$package" ] && mkdir -p "$cache" && cd "$cache" || return 1
-  apt-get download -qq "$package" "${package/-/-client-}" && for deb in ./*.deb; do dpkg-deb -x "$deb" .; done
+  [ -n "$package" ] && unpack_debian "$cache" "$package" "${package/-/-client-}"
 }
 
 find_programs && exit
-for install in from_apt from_conda unpack_debian; do
+for install in on_the_machine with_conda unpacked; do
   ("$install") >&2 && find_programs && exit
 done
-echo "Postgres could not be installed, so whatever needs it is skipped." >&2
-echo "Install its server (the package postgresql), or set SINKHOST_PG_BIN to the folder that holds initdb." >&2
-[ "${CI:-}" != true ]
+give_up Postgres "Install its server (the package postgresql), or set SINKHOST_PG_BIN to the folder that holds initdb."

@@ -3,9 +3,10 @@ package kafkaserver
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
+
+	"github.com/sinkhost/sinkhost/test/daemon"
 )
 
 const settings = `process.roles=broker,controller
@@ -44,13 +45,8 @@ const meta = "version=1\nnode.id=1\ncluster.id=c2lua2hvc3QtdGVzdC0wMQ\n"
 // configure picks free ports and writes the broker's files.
 func (s *Server) configure() error {
 	var controller string
-	for _, address := range []*string{&controller, &s.Address, &s.TLS, &s.SASL, &s.SASLOverTLS} {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return err
-		}
-		defer listener.Close()
-		*address = listener.Addr().String()
+	if err := daemon.FreeAddresses(&controller, &s.Address, &s.TLS, &s.SASL, &s.SASLOverTLS); err != nil {
+		return err
 	}
 	text := settings + fmt.Sprintf("controller.quorum.voters=1@%[1]s\nlisteners=CONTROLLER://%[1]s,PLAINTEXT://%s,SSL://%s,SASL_PLAINTEXT://%s,SASL_SSL://%s\n",
 		controller, s.Address, s.TLS, s.SASL, s.SASLOverTLS)
@@ -60,12 +56,12 @@ func (s *Server) configure() error {
 		text += fmt.Sprintf(login, listener, "scram-sha-256", "scram.ScramLoginModule required")
 		text += fmt.Sprintf(login, listener, "scram-sha-512", "scram.ScramLoginModule required")
 	}
-	data, pair := filepath.Join(s.dir, "data"), s.CA.Server()
+	data, pair := filepath.Join(s.Dir, "data"), s.CA.Server()
 	err := errors.Join(os.RemoveAll(data), os.Mkdir(data, 0o700))
 	for name, content := range map[string]string{
 		"server.properties": text, "data/meta.properties": meta, "broker.pem": pair.Key + pair.Certificate, "ca.pem": s.CA.PEM,
 	} {
-		err = errors.Join(err, os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600))
+		err = errors.Join(err, os.WriteFile(filepath.Join(s.Dir, name), []byte(content), 0o600))
 	}
 	return err
 }

@@ -4,60 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sinkhost/sinkhost/test/daemon"
 )
 
-var shared struct {
-	hooked bool
-	once   sync.Once
-	server *Server
-	err    error
+var (
+	shared = daemon.Shared[*Server]{Launch: func() (*Server, error) { return Launch() }}
 	topics atomic.Int64
-}
+)
 
 // Main runs a package's tests and then removes the shared broker, if one was started:
 //
 //	func TestMain(m *testing.M) { os.Exit(kafkaserver.Main(m.Run)) }
 //
 // Beside Postgres, run is func() int { return pgserver.Main(m) }.
-func Main(run func() int) int {
-	shared.hooked = true
-	code := run()
-	if shared.server != nil {
-		if err := shared.server.Close(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			return 1
-		}
-	}
-	return code
-}
+func Main(run func() int) int { return shared.Main(run) }
 
-// Shared returns the test package's broker, starting it on first use. A test that crashes it must not be
-// parallel, and must start it again.
-//
-// It skips the test under -short, and when Kafka is not installed unless CI is "true".
+// Shared returns the test package's broker; see daemon.Shared.
 func Shared(t testing.TB) *Server {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("needs Kafka, which -short leaves out")
-	} else if !shared.hooked {
-		t.Fatal("call kafkaserver.Main from this package's TestMain, so that the broker is removed")
-	}
-	shared.once.Do(func() { shared.server, shared.err = Launch() })
-	switch {
-	case errors.Is(shared.err, ErrNotInstalled) && os.Getenv("CI") != "true":
-		t.Skipf("%v; run `make test` or scripts/kafka.sh", shared.err)
-	case shared.err != nil:
-		t.Fatal(shared.err)
-	}
-	return shared.server
+	return shared.Get(t)
 }
 
 // Topic is a topic of the shared broker that belongs to one test. Its methods fail that test, and are
@@ -75,7 +47,7 @@ type Topic struct {
 // NewTopic returns an empty topic. The options are those of its Client.
 func NewTopic(t testing.TB, partitions int32, options ...kgo.Opt) *Topic {
 	t.Helper()
-	topic := &Topic{Server: Shared(t), Name: fmt.Sprint("topic-", shared.topics.Add(1)), t: t}
+	topic := &Topic{Server: Shared(t), Name: fmt.Sprint("topic-", topics.Add(1)), t: t}
 	topic.Client = topic.NewClient(options...)
 	topic.Admin = kadm.NewClient(topic.Client)
 	topic.Create(partitions)
