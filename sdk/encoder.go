@@ -10,7 +10,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi/encode"
 )
 
-// Encoder writes rows as JSON lines or CSV. The host does the work, at native speed, and writes
+// Encoder writes rows as JSON, CSV or plain text. The host does the work, at native speed, and writes
 // straight to the destination if that is an *os.File.
 type Encoder struct {
 	impl   encoder

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"bytes"
 	"io"
 	"os"
 
@@ -46,7 +47,11 @@ func (e *encoder) encode(rows *batch.Batch, from, to int) (int, error) {
 }
 
 func (e *encoder) fetch(pending int64) error {
-	if want := int(min(pending, 256<<10)); len(e.piece) < want {
+	buffer, inPlace := e.w.(*bytes.Buffer)
+	if want := int(min(pending, 256<<10)); inPlace {
+		buffer.Grow(int(pending))
+		e.piece = buffer.AvailableBuffer()[:pending]
+	} else if len(e.piece) < want {
 		e.piece = make([]byte, want)
 	}
 	for pending > 0 {

@@ -41,6 +41,12 @@ func hostEncoderRead(handle int32, ptr *byte, capacity uint32) int32
 //go:wasmimport sinkhost encoder_close
 func hostEncoderClose(handle int32) int32
 
+//go:wasmimport sinkhost hash
+func hostHash(algorithm uint32, key *byte, keySize uint32, ptr *byte, size uint32, out *byte) int32
+
+//go:wasmimport sinkhost compress
+func hostCompress(codec uint32, ptr *byte, size uint32, out *byte, capacity uint32) int32
+
 //go:wasmimport sinkhost reject_row
 func hostRejectRow(batch *byte, size, row uint32, ptr *byte, length uint32) int32
 

@@ -1,4 +1,4 @@
-// Package encode writes the rows of a batch as JSON lines or CSV.
+// Package encode writes the rows of a batch as JSON, CSV or plain text.
 //
 // Values are spelled as RisingWave's sinks spell them, except where that would lose data:
 //
@@ -21,6 +21,7 @@ package encode
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/sinkhost/sinkhost/abi/batch"
 )
@@ -28,7 +29,9 @@ import (
 // Encoder writes rows of one schema. It is safe for concurrent use.
 type Encoder struct {
 	style   style
-	csv     *csvDialect // nil for JSON
+	format  format
+	sized   bool
+	csv     *csvDialect
 	header  []byte
 	starts  [batch.UpdateDelete + 1][]byte // by op: what a record starts with
 	columns []column
@@ -44,7 +47,7 @@ func New(schema *batch.Schema, o Options) (*Encoder, error) {
 	if err := schema.Validate(); err != nil {
 		return nil, err
 	}
-	style, csv, err := o.parse()
+	style, format, err := o.parse()
 	if err != nil {
 		return nil, err
 	}
@@ -52,12 +55,16 @@ func New(schema *batch.Schema, o Options) (*Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Encoder{style: style, columns: make([]column, len(positions))}
+	e := &Encoder{style: style, format: format, sized: o.Sized, columns: make([]column, len(positions))}
 	for i, p := range positions {
 		e.columns[i].position = p
 	}
-	if !csv {
+	switch format {
+	case jsonFormat:
 		e.prepareJSON(schema, o.OpField)
+		return e, nil
+	case textFormat:
+		e.prepareText(o.OpField)
 		return e, nil
 	}
 	delimiter, err := o.delimiter()
@@ -108,31 +115,71 @@ func (e *Encoder) prepareCSV(schema *batch.Schema, opField string, d *csvDialect
 	e.header = append(e.header, '\n')
 }
 
+func (e *Encoder) prepareText(opField string) {
+	if opField != "" {
+		for op := range e.starts {
+			e.starts[op] = setSize(append(make([]byte, 4), batch.Op(op).String()...), 0)
+		}
+	}
+}
+
+// setSize fills the four bytes at start with the number of those that follow them.
+func setSize(dst []byte, start int) []byte {
+	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
+	return dst
+}
+
 // AppendHeader appends the line of column names if the format is CSV with Header, or else nothing.
 func (e *Encoder) AppendHeader(dst []byte) []byte { return append(dst, e.header...) }
 
-// AppendRow appends one record, which ends in a newline. In JSON that is its only newline.
+// AppendRow appends one record. Unless it is sized it ends in a newline, which in JSON is its only one.
 func (e *Encoder) AppendRow(dst []byte, b *batch.Batch, row int) []byte {
+	switch {
+	case e.format == textFormat:
+		return e.appendValues(dst, b, row)
+	case e.sized:
+		return setSize(e.appendRecord(append(dst, 0, 0, 0, 0), b, row), len(dst))
+	}
+	return append(e.appendRecord(dst, b, row), '\n')
+}
+
+func (e *Encoder) appendValues(dst []byte, b *batch.Batch, row int) []byte {
+	dst = append(dst, e.starts[b.Op(row)]...)
+	for i := range e.columns {
+		if c := b.Column(e.columns[i].position); e.style.isNull(c, row) {
+			dst = binary.LittleEndian.AppendUint32(dst, NullSize)
+		} else {
+			dst = setSize(e.style.appendText(append(dst, 0, 0, 0, 0), c, row), len(dst))
+		}
+	}
+	return dst
+}
+
+func (e *Encoder) appendRecord(dst []byte, b *batch.Batch, row int) []byte {
 	dst = append(dst, e.starts[b.Op(row)]...)
 	if e.csv != nil {
 		for i := range e.columns {
 			c := &e.columns[i]
 			dst = e.appendCell(append(dst, c.prefix...), b.Column(c.position), row)
 		}
-		return append(dst, '\n')
+		return dst
 	}
 	for i := range e.columns {
 		c := &e.columns[i]
 		dst = e.style.appendJSON(append(dst, c.prefix...), b.Column(c.position), row)
 	}
-	return append(dst, '}', '\n')
+	return append(dst, '}')
 }
 
 func (e *Encoder) appendCell(dst []byte, c *batch.Column, i int) []byte {
-	if c.IsNull(i) || e.style.nonFiniteNull && isNonFinite(c, i) {
+	if e.style.isNull(c, i) {
 		return dst
 	}
 	return e.csv.quote(e.style.appendText(dst, c, i), len(dst))
+}
+
+func (s *style) isNull(c *batch.Column, i int) bool {
+	return c.IsNull(i) || s.nonFiniteNull && isNonFinite(c, i)
 }
 
 // AppendText appends the plain text of a slot that is not NULL: what a CSV cell holds before it is

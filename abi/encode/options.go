@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,13 +13,17 @@ import (
 // Options selects a format and how values are spelled in it. The zero value gives the JSON of
 // RisingWave's file sinks. Each list of choices starts with the default.
 type Options struct {
-	// Format is "json", one object a line, or "csv".
+	// Format is "json", one object a line; "csv"; or "text", each value's plain text after its size.
 	Format string `json:"format,omitempty"`
+	// Sized puts a JSON or CSV record after its size, in place of ending it in a newline. A size is
+	// four bytes, little-endian; that of a NULL in "text" is NullSize.
+	Sized bool `json:"sized,omitempty"`
 	// Columns holds the positions of the columns to write, in order. Empty means all.
 	Columns []int `json:"columns,omitempty"`
 	// OpField, if set, names a first field that holds the row's op, such as "UpdateInsert".
 	OpField string `json:"op_field,omitempty"`
-	// Date is "string" (2021-04-01) or "number", in which 0001-01-01 is day 1.
+	// Date is "string" (2021-04-01); "number", in which 0001-01-01 is day 1; or "unix_day", in which
+	// 1970-01-01 is day 0.
 	Date string `json:"date,omitempty"`
 	// Time is "string" (12:00:00.000000) or "milli", milliseconds after midnight.
 	Time string `json:"time,omitempty"`
@@ -37,6 +42,18 @@ type Options struct {
 	Header bool `json:"header,omitempty"`
 }
 
+// NullSize stands for the size of a NULL in the format "text". No bytes follow it.
+const NullSize = 0xffffffff
+
+// format numbers the choices of Options.Format.
+type format int
+
+const (
+	jsonFormat format = iota
+	csvFormat
+	textFormat
+)
+
 // zonedStyle numbers the choices of Options.Timestamptz.
 type zonedStyle int
 
@@ -50,6 +67,7 @@ const (
 // style is the parsed form of the options that affect a single value.
 type style struct {
 	dayNumber      bool
+	dayOffset      int64 // the number of 1970-01-01
 	timeMilli      bool
 	timestampMilli bool
 	nestJSONB      bool
@@ -57,7 +75,7 @@ type style struct {
 	zoned          zonedStyle
 }
 
-func (o *Options) parse() (s style, csv bool, err error) {
+func (o *Options) parse() (s style, f format, err error) {
 	choose := func(name, value string, choices ...string) int {
 		i := slices.Index(choices, value)
 		if i < 0 && value != "" && err == nil {
@@ -65,9 +83,9 @@ func (o *Options) parse() (s style, csv bool, err error) {
 		}
 		return max(i, 0)
 	}
-	csv = choose("format", o.Format, "json", "csv") == 1
+	f = format(choose("format", o.Format, "json", "csv", "text"))
 	s = style{
-		dayNumber:      choose("date", o.Date, "string", "number") == 1,
+		dayNumber:      choose("date", o.Date, "string", "number", "unix_day") > 0,
 		timeMilli:      choose("time", o.Time, "string", "milli") == 1,
 		timestampMilli: choose("timestamp", o.Timestamp, "string", "milli") == 1,
 		nestJSONB:      choose("jsonb", o.JSONB, "string", "dynamic") == 1,
@@ -75,7 +93,13 @@ func (o *Options) parse() (s style, csv bool, err error) {
 		zoned: zonedStyle(choose("timestamptz", o.Timestamptz,
 			"utc_string", "utc_without_suffix", "milli", "micro")),
 	}
-	return s, csv, err
+	if o.Date == "number" {
+		s.dayOffset = dayOf1970
+	}
+	if o.Header && o.Sized && err == nil {
+		err = errors.New("sized records have no header")
+	}
+	return s, f, err
 }
 
 func (o *Options) delimiter() (string, error) {

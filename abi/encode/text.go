@@ -37,7 +37,7 @@ func (s *style) appendText(dst []byte, c *batch.Column, i int) []byte {
 		if sign := c.Infinite(i); sign != 0 && !s.dayNumber {
 			return appendInfinity(dst, sign)
 		} else if s.dayNumber {
-			return strconv.AppendInt(dst, int64(c.Int32(i))+dayOf1970, 10)
+			return strconv.AppendInt(dst, int64(c.Int32(i))+s.dayOffset, 10)
 		}
 		return appendDate(dst, int64(c.Int32(i)))
 	case batch.Time:

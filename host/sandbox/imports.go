@@ -35,6 +35,8 @@ var hostFunctions = []struct {
 	{"encoder_size", "i", "I", (*Instance).encoderSize},
 	{"encoder_read", "iii", "i", (*Instance).encoderRead},
 	{"encoder_close", "i", "i", (*Instance).encoderClose},
+	{"hash", "iiiiii", "i", (*Instance).hash},
+	{"compress", "iiiii", "i", (*Instance).compress},
 	{"reject_row", "iiiii", "i", (*Instance).rejectRow},
 }
 
