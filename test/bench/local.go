@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -83,20 +82,9 @@ func (b *bench) intoFiles(l load, rows int, address string, properties ...string
 	return took
 }
 
-// nativeFS builds the fs connector's own source for this machine, with one more file that serves it.
-func (b *bench) nativeFS() *hostproc.Process {
-	dir, source := b.scratch(), filepath.Join(built.Root(), rig.FS)
-	added, overlay := filepath.Join(dir, "serve.go"), filepath.Join(dir, "overlay.json")
-	check(os.WriteFile(added, []byte(`package main
-		import "github.com/sinkhost/sinkhost/test/bench/peer"
-		func init() { peer.ServeNatively(connector{}) }`), 0o644))
-	check(os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": map[string]string{filepath.Join(source, "zserve.go"): added}})), 0o644))
-	return must(hostproc.Start(must(built.Program(rig.FS, "-overlay="+overlay)), []string{"MANIFEST=" + filepath.Join(source, "connector.yaml")}))
-}
-
 func (b *bench) files() {
 	const rows = 1 << 20
-	native := b.nativeFS()
+	native := b.native(rig.FS, "connector{}")
 	defer native.Kill()
 	hosts, stop := b.hosts(rig.FS)
 	defer stop()

@@ -21,11 +21,11 @@ import (
 )
 
 var (
-	only     = flag.String("only", "", "run only the parts that match this `pattern`: discard, fs, append, tls, upsert, idle, start, scale, huge, swap, neighbour, churn, kafka, snapshot, latency")
+	only     = flag.String("only", "", "run only the parts that match this `pattern`: discard, fs, append, tls, upsert, idle, start, scale, huge, swap, neighbour, churn, kafka, snapshot, latency, and to-NAME for the other connectors")
 	runs     = flag.Int("runs", 7, "timed runs of each arm, after one to warm up")
 	engines  = flag.String("engines", strings.Join(sandbox.Engines(), ","), "the engines; the first is held to the targets")
 	chunking = flag.String("chunks", "256,1024", "the numbers of rows in a chunk")
-	shrink   = flag.Int("shrink", 1, "divide the rows of kafka and snapshot, and the time of latency, by this; for trying the parts out")
+	shrink   = flag.Int("shrink", 1, "divide the rows of kafka, snapshot and to-NAME, and the time of latency, by this; for trying the parts out")
 	profile  = flag.Bool("profile", false, "write a CPU profile of each host into .cache/profiles, and slow it a little")
 )
 
@@ -37,6 +37,12 @@ type bench struct {
 	server  *pgserver.Server
 	// The two tables, as lines of Markdown.
 	speeds, resources []string
+}
+
+// part is what -only selects.
+type part struct {
+	name string
+	run  func()
 }
 
 type fatal struct{ error }
@@ -80,16 +86,13 @@ func run() (err error) {
 	}()
 	b.dir = must(os.MkdirTemp("", "sinkhost-bench-"))
 	pattern := must(regexp.Compile(*only))
-	for _, part := range []struct {
-		name string
-		run  func()
-	}{
+	for _, part := range append([]part{
 		{"discard", b.discard}, {"fs", b.files},
 		{"append", func() { b.appends("disable") }}, {"tls", func() { b.appends("require") }}, {"upsert", b.upserts},
 		{"idle", b.idle}, {"start", b.startUp}, {"scale", b.scale}, {"huge", b.hugeEpoch},
 		{"swap", b.swaps}, {"neighbour", b.neighbour}, {"churn", b.churn},
 		{"kafka", b.kafka}, {"snapshot", b.snapshot}, {"latency", b.latency},
-	} {
+	}, b.connectorParts()...) {
 		if pattern.MatchString(part.name) {
 			part.run()
 		}

@@ -52,7 +52,10 @@ func (n *native) start(param *pb.SinkParam) error {
 		return err
 	}
 	delete(param.Properties, "connector")
-	sink := &sdk.Sink{Sink: abi.Sink{Type: abi.AppendOnly, Schema: *schema}}
+	sink := &sdk.Sink{Sink: abi.Sink{Type: abi.AppendOnly, Schema: *schema, Mode: abi.Local, Role: abi.WriterRole, Timeline: randomid.New()}}
+	if len(schema.Key) > 0 {
+		sink.Type = abi.Upsert
+	}
 	if sink.Properties, err = manifest.Resolve(n.manifest.Properties, param.Properties, n); err != nil {
 		return err
 	}
