@@ -3,9 +3,12 @@ package apply
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/plugins/mysql/internal/session"
 )
 
@@ -71,12 +74,21 @@ func (c *Changes) refuse(tx *session.Tx, alone []change, failure error) error {
 	if errors.Is(failure, errNoStored) {
 		return c.reject(tx, row, c.firstUnchanged(c.plan.columns, row), failure)
 	}
-	return c.reject(tx, row, c.blame(failure), failure)
+	return c.reject(tx, row, c.blame(row, failure), failure)
 }
 
 // blame finds the column in the server's message, which is the only place that has it.
-func (c *Changes) blame(failure error) *column {
+func (c *Changes) blame(row int, failure error) *column {
 	message, code := failure.Error(), session.Code(failure)
+	if code == session.CodeCharset {
+		suspects := slices.DeleteFunc(slices.Clone(c.plan.columns), func(col *column) bool {
+			values := c.rows.Column(col.at)
+			return !strings.Contains(message, " into "+col.Collation+" ") || values.Field().Kind == batch.Varchar && utf8.RuneCount(values.Bytes(row)) == len(values.Bytes(row))
+		})
+		if len(suspects) == 1 {
+			return suspects[0]
+		}
+	}
 	for _, index := range c.plan.table.Unique {
 		named := strings.HasSuffix(message, "'"+index.Name+"'") || strings.HasSuffix(message, "."+index.Name+"'")
 		if code == session.CodeDuplicateKey && named && len(index.Columns) == 1 {

@@ -98,10 +98,11 @@ func (p *Plan) patchStatement(changed []*column) *statement {
 	}
 }
 
-// weightStatement returns for each text the bytes by which the column's collation compares it.
+// weightStatement returns for each text the bytes by which the column's collation compares it. The inner
+// conversion keeps MySQL from refusing a whole statement for one text; the write or the delete refuses that.
 func weightStatement(c *column) *statement {
 	return &statement{
-		head: "SELECT ", row: "WEIGHT_STRING(CONVERT(? USING " + session.Quote(c.Charset) + ") COLLATE " + session.Quote(c.Collation) + ")",
+		head: "SELECT ", row: "WEIGHT_STRING(CONVERT(CONVERT(? USING utf8mb4) USING " + session.Quote(c.Charset) + ") COLLATE " + session.Quote(c.Collation) + ")",
 		joint: ",", columns: []*column{c}, maxRows: 256,
 	}
 }

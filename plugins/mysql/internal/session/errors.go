@@ -15,11 +15,10 @@ const (
 	CodeDuplicateColumn = 1060
 	CodeDuplicateKey    = 1062
 	CodeNoTable         = 1146
-	CodeLockTimeout     = 1205
 	CodeHasChild        = 1451
 	CodeNoParent        = 1452
 	CodeOverflow        = 1690
-	CodeLockNotFree     = 3572
+	CodeCharset         = 3988
 
 	codeDeadlock  = 1213
 	codeReprepare = 1615
@@ -39,10 +38,10 @@ func kindOf(e *mysql.MySQLError) abi.ErrorKind {
 		1040, 1129, 1135, 1203, 1226, 1461, // too many connections or statements
 		1053, 1317, 1927, 1969, 3024, 4031, // shut down, killed or timed out
 		1290, 1792, 1836, // read-only, as during a failover
-		1020, 1412, 3101, CodeLockTimeout, CodeLockNotFree, codeDeadlock, codeReprepare:
+		1020, 1205, 1412, 3101, codeDeadlock, codeReprepare: // in conflict with another session
 		return abi.Retryable
 	case 1118, 1301, 1526, 1748, // too large, or for no partition
-		1265, 1267, 1270, 1271, 1300, 1366, 1977, 3854, 3988, // not of the column's type or character set
+		1265, 1267, 1270, 1271, 1300, 1366, 1977, 3854, CodeCharset, // not of the column's type or character set
 		1643, 1644, 3819, 4025, 3751, 3752, 3903, 3904, 3905, 3906, 3907: // a trigger, a check or a functional index
 		return abi.BadData
 	case 1364: // a column without a default

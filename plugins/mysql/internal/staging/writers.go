@@ -10,9 +10,9 @@ import (
 	"github.com/sinkhost/sinkhost/plugins/mysql/internal/apply"
 )
 
-// keysAtOnce bounds the deleted keys that are in memory together. An epoch with more is gone through in
-// several rounds, each for a share of the keys.
-var keysAtOnce = 500_000
+// KeysAtOnce bounds the deleted keys that are in memory together. An epoch with more is gone through in
+// several rounds, each for some of the keys. Only tests change it.
+var KeysAtOnce = 500_000
 
 // write applies the shares of one epoch. They have no order among each other, and each keeps its own.
 func (p *publisher) write(shares []*share) error {
@@ -23,7 +23,7 @@ func (p *publisher) write(shares []*share) error {
 		}
 	}
 	if len(shares) > 1 && removes > 0 {
-		seed, rounds := maphash.MakeSeed(), uint64(removes/keysAtOnce+1)
+		seed, rounds := maphash.MakeSeed(), uint64(removes/KeysAtOnce+1)
 		for round := range rounds {
 			if err := p.deleteFirst(shares, func(key string) bool { return rounds == 1 || maphash.String(seed, key)%rounds == round }); err != nil {
 				return err
