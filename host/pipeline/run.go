@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -278,9 +279,12 @@ func (r *run) obey(order request) error {
 		}
 	}
 	var err error
+	unknown := slices.IndexFunc(order.Groups, func(id int) bool {
+		return !slices.ContainsFunc(named, func(g *group) bool { return g.id == id })
+	})
 	switch {
-	case order.Verb == Checkpoint && len(named) == 0 && len(order.Groups) > 0:
-		order.done <- abi.Errorf(abi.InvalidConfig, "the pipeline has no active task group %d", order.Groups[0])
+	case order.Verb == Checkpoint && unknown >= 0:
+		order.done <- abi.Errorf(abi.InvalidConfig, "the pipeline has no active task group %d", order.Groups[unknown])
 		return nil
 	case order.Verb == Checkpoint:
 		err = r.rollOver(nil)

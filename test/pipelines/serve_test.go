@@ -121,6 +121,7 @@ func TestOrders(t *testing.T) {
 	want(t, "the rows before a checkpoint", s.ids(), nil)
 
 	s.post("/p/checkpoint", `{"task_groups": [7]}`, http.StatusBadRequest, "no active task group 7")
+	s.post("/p/checkpoint", `{"task_groups": [0, 7]}`, http.StatusBadRequest, "no active task group 7")
 	s.post("/p/handoff", `{"task_groups": [7]}`, http.StatusOK)
 	want(t, "the rows after orders for an unknown group", s.ids(), nil)
 	s.Ask("pipeline", "checkpoint", "p", "1")
