@@ -31,6 +31,27 @@ type Alteration struct {
 	// Defaults has, by name, the value that the rows so far have in a new column, unless it is NULL. It
 	// is text, as Postgres writes a value of that type.
 	Defaults map[string]string `json:"defaults,omitempty"`
+	// DefaultRow has the same values in their types, as a laid-out batch of one row with the columns of
+	// Add. It is absent without Defaults.
+	DefaultRow []byte `json:"default_row,omitempty"`
+}
+
+// Default returns DefaultRow, or a row of NULLs without one.
+func (a Alteration) Default() (batch.Row, error) {
+	schema := &batch.Schema{Columns: a.Add}
+	if err := schema.Validate(); err != nil {
+		return batch.Row{}, err
+	}
+	if a.DefaultRow == nil {
+		nulls := batch.NewBuilder(schema)
+		err := nulls.Append(batch.Insert, make([]any, len(a.Add))...)
+		return nulls.Batch().Row(0), err
+	}
+	rows := batch.New(schema)
+	if err := rows.Load(a.DefaultRow); err != nil {
+		return batch.Row{}, err
+	}
+	return rows.Row(0), rows.Verify(0, 1)
 }
 
 // Needs lists the features that a connector must have to take the alteration.

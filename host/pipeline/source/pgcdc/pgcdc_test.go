@@ -156,6 +156,15 @@ func TestTruncateDuringTheSnapshot(t *testing.T) {
 	}
 }
 
+func TestDefaultsOfNewColumnsComeTyped(t *testing.T) {
+	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+	f.runUntil(func(at *positions) bool { return at.backfills["public.t"].Finished })
+	f.Exec(`ALTER TABLE t ADD ok bool DEFAULT true, ADD plain date, ADD tags int[] DEFAULT '{1,NULL}', ADD at timestamptz DEFAULT '2026-01-02 03:00+01'; INSERT INTO t VALUES (2)`)
+	f.runUntil(func(*positions) bool { return len(f.Events()) >= 3 })
+	_, defaults, _ := strings.Cut(f.Events()[1], " DEFAULT ")
+	want(t, "the row of defaults", defaults, "[true <nil> [1 <nil>] 2026-01-02 02:00:00 +0000 UTC]")
+}
+
 // A change that one split lacks would otherwise remove the row that a later split has under the sink's key.
 func TestSinkWithAnotherKeyGetsOneSplit(t *testing.T) {
 	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, email text); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 'a'), (2, 'b')", "num_rows_per_split=1")

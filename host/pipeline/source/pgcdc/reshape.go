@@ -9,6 +9,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/host/pipeline/source/textvalue"
 )
 
 // widenings are the changes of type that leave every value as it was.
@@ -122,8 +123,23 @@ func (a *applier) compare(ctx context.Context, f *followed, relation *pglogrepl.
 		}
 		change.Drop, f.gone = append(change.Drop, col.Name), append(f.gone, col)
 	}
-	change.Defaults, err = a.defaults(ctx, f, change.Add)
+	if change.Defaults, err = a.defaults(ctx, f, change.Add); err == nil && len(change.Defaults) > 0 {
+		change.DefaultRow, err = defaultRow(f, change)
+	}
 	return next, change, err
+}
+
+func defaultRow(f *followed, change abi.Alteration) ([]byte, error) {
+	row := batch.NewBuilder(&batch.Schema{Columns: change.Add})
+	row.AppendOp(batch.Insert)
+	for i, col := range change.Add {
+		if text, ok := change.Defaults[col.Name]; !ok {
+			row.Column(i).AppendNull()
+		} else if err := textvalue.For(col.Type)(row.Column(i), []byte(text)); err != nil {
+			return nil, cannotFollow(f, col.Name, "was added with a default that cannot be read: "+err.Error())
+		}
+	}
+	return row.Batch().Bytes(), nil
 }
 
 // defaults returns what the rows from before have in new columns. No change in the stream says that.

@@ -139,7 +139,15 @@ func (o *output) Reject(_ int, _ []byte, reason error) error {
 }
 
 func (o *output) Alter(_ int, _ batch.Schema, change abi.Alteration) error {
-	o.open = append(o.open, "Alter "+change.String())
+	event := "Alter " + change.String()
+	if change.DefaultRow != nil {
+		row, err := change.Default()
+		if err != nil {
+			return err
+		}
+		event += fmt.Sprint(" DEFAULT ", row.Values())
+	}
+	o.open = append(o.open, event)
 	return nil
 }
 
