@@ -17,7 +17,8 @@ type Dialer struct {
 }
 
 // DialContext connects to HOST:PORT. An address that is not granted gives an abi.Denied error, one
-// that cannot be reached abi.Retryable, and a failed certificate check abi.InvalidConfig.
+// that cannot be reached abi.Retryable, and a failed certificate check abi.InvalidConfig. So does a read,
+// if the server turns out to refuse the client's certificate.
 func (d Dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	if network != "tcp" && network != "tcp4" && network != "tcp6" {
 		return nil, abi.Errorf(abi.InvalidConfig, "cannot connect to %s: connectors have TCP only, not %s", address, network)

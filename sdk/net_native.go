@@ -3,6 +3,7 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
 	"net"
 
@@ -36,6 +37,11 @@ func (c *conn) startTLS(ctx context.Context, options abi.TLS) error {
 		c.Conn = secure
 	}
 	return err
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	return n, cmp.Or(transport.Refusal(c.address, err), err)
 }
 
 // CloseWrite ends the sending side, as it does in the sandbox.

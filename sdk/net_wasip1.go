@@ -87,13 +87,15 @@ func (c *conn) Write(p []byte) (int, error) {
 	return n, c.explain(err)
 }
 
-// explain adds what the host knows, such as a TLS alert, to an errno. It adds no abi.ErrorKind:
-// only the connector knows whether the lost bytes could have taken effect.
+// explain adds what the host knows, such as a TLS alert, to an errno. It adds no abi.ErrorKind but
+// that of a refused certificate: only the connector knows whether the lost bytes could have taken effect.
 func (c *conn) explain(err error) error {
 	if !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
 		return err
 	}
-	if _, cause := call(func() int32 { return hostNetStatus(c.fd) }); cause != nil {
+	if _, cause := call(func() int32 { return hostNetStatus(c.fd) }); abi.KindOf(cause) == abi.InvalidConfig {
+		return fmt.Errorf("%w: %w", cause, err)
+	} else if cause != nil {
 		return fmt.Errorf("%s: %w", cause.Error(), err)
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -50,6 +51,15 @@ func Handshake(ctx context.Context, conn net.Conn, address string, options abi.T
 		return nil, abi.Errorf(handshakeKind(err), "TLS with %s: %w", address, err)
 	}
 	return secure, nil
+}
+
+// Refusal returns an abi.InvalidConfig error if a read failed because the peer refused the client's
+// certificate, which under TLS 1.3 it says only after the handshake. Otherwise it returns nil.
+func Refusal(address string, err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" && strings.Contains(op.Err.Error(), "certificate") {
+		return abi.Errorf(abi.InvalidConfig, "%s wants another client certificate: %w", address, err)
+	}
+	return nil
 }
 
 // handshakeKind tells a peer that answered and disagreed from one that went away.

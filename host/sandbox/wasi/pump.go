@@ -1,6 +1,7 @@
 package wasi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -140,5 +141,5 @@ func (c *socket) receive(conn net.Conn) {
 }
 
 func (c *socket) broken(err error) error {
-	return abi.Errorf(abi.Retryable, "the connection to %s broke: %w", c.address, err)
+	return cmp.Or(transport.Refusal(c.address, err), abi.Errorf(abi.Retryable, "the connection to %s broke: %w", c.address, err))
 }
