@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The libraries of the broker that tests run. scripts/kafka.sh copies them into .cache/kafka. -->
+<!-- The libraries of the broker that tests run, and Kafka Connect's reader of JSON. scripts/kafka.sh copies them into .cache/kafka. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>sinkhost</groupId>
@@ -10,6 +10,11 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
+      <version>4.3.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>connect-json</artifactId>
       <version>4.3.1</version>
     </dependency>
     <dependency>

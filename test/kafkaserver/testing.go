@@ -47,7 +47,13 @@ type Topic struct {
 // NewTopic returns an empty topic. The options are those of its Client.
 func NewTopic(t testing.TB, partitions int32, options ...kgo.Opt) *Topic {
 	t.Helper()
-	topic := &Topic{Server: Shared(t), Name: fmt.Sprint("topic-", topics.Add(1)), t: t}
+	return NewNamedTopic(t, fmt.Sprint("topic-", topics.Add(1)), partitions, options...)
+}
+
+// NewNamedTopic is NewTopic for a name that no other test uses.
+func NewNamedTopic(t testing.TB, name string, partitions int32, options ...kgo.Opt) *Topic {
+	t.Helper()
+	topic := &Topic{Server: Shared(t), Name: name, t: t}
 	topic.Client = topic.NewClient(options...)
 	topic.Admin = kadm.NewClient(topic.Client)
 	topic.Create(partitions)

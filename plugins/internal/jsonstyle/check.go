@@ -1,0 +1,119 @@
+package jsonstyle
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/abi/encode"
+)
+
+// KeyCheck finds keys that lose something when they are encoded, which would let one row replace
+// another. In any column it finds infinite dates and timestamps that would have to be numbers.
+type KeyCheck struct {
+	options encode.Options
+	// columns are those that can hold such a value.
+	columns []checked
+}
+
+type checked struct {
+	position int
+	key      bool
+}
+
+// NewKeyCheck returns the check of a schema's rows.
+func NewKeyCheck(schema *batch.Schema, options encode.Options) *KeyCheck {
+	k := &KeyCheck{options: options}
+	for position, column := range schema.Columns {
+		if key := slices.Contains(schema.Key, position); k.atRisk(column.Type, key) {
+			k.columns = append(k.columns, checked{position, key})
+		}
+	}
+	return k
+}
+
+func (k *KeyCheck) atRisk(t batch.Type, key bool) bool {
+	switch t.Kind {
+	case batch.Date:
+		return k.options.Date == "number" || k.options.Date == "unix_day"
+	case batch.Time:
+		return key && k.options.Time == "milli"
+	case batch.Timestamp:
+		return k.options.Timestamp == "milli"
+	case batch.Timestamptz:
+		return k.options.Timestamptz == "milli" || k.options.Timestamptz == "micro"
+	case batch.Float32, batch.Float64:
+		return key && k.options.NonFinite == "null"
+	}
+	return slices.ContainsFunc(t.Fields, func(field batch.Field) bool { return k.atRisk(field.Type, key) })
+}
+
+// Lossy returns the first such column of a row, and a reason for sdk.Reject; or a nil reason. Of a row
+// that is removed it looks at the key alone.
+func (k *KeyCheck) Lossy(row batch.Row) (column string, reason error) {
+	for _, column := range k.columns {
+		if !column.key && row.Op().Removes() {
+			continue
+		}
+		c := row.Batch.Column(column.position)
+		if reason := k.check(c, row.Index, column.key); reason != "" {
+			return c.Field().Name, errors.New(reason)
+		}
+	}
+	return "", nil
+}
+
+func (k *KeyCheck) check(c *batch.Column, i int, key bool) (reason string) {
+	kind := c.Field().Kind
+	if c.IsNull(i) || !k.atRisk(c.Field().Type, key) {
+		return ""
+	}
+	var nanos int64
+	switch kind {
+	case batch.Date:
+	case batch.Time:
+		nanos = c.Int64(i)
+	case batch.Timestamp:
+		_, fraction := c.Timestamp(i)
+		nanos = int64(fraction)
+	case batch.Timestamptz:
+		if k.options.Timestamptz == "milli" {
+			nanos = c.Int64(i) % 1e6 * 1e3
+		}
+	case batch.Float32:
+		return checkFloat(float64(c.Float32(i)))
+	case batch.Float64:
+		return checkFloat(c.Float64(i))
+	default:
+		return k.checkInside(c, i, key)
+	}
+	switch {
+	case kind != batch.Time && c.Infinite(i) != 0:
+		return "infinity has no number; set " + kind.String() + ".handling.mode to a string"
+	case key && nanos%1e6 != 0:
+		return "in whole milliseconds the key could not be told from another; set " + kind.String() + ".handling.mode to a string"
+	}
+	return ""
+}
+
+func checkFloat(f float64) (reason string) {
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return "as null the key could not be told from another; set float.handling.mode to string"
+	}
+	return ""
+}
+
+func (k *KeyCheck) checkInside(c *batch.Column, i int, key bool) (reason string) {
+	from, to := i, i+1
+	if c.Field().Kind != batch.Struct {
+		from, to = c.Elements(i)
+	}
+	for child := range c.Field().Fields {
+		for slot := from; slot < to; slot++ {
+			reason = cmp.Or(reason, k.check(c.Child(child), slot, key))
+		}
+	}
+	return reason
+}
