@@ -35,10 +35,12 @@ func New(tls abi.TLS) *http.Client {
 // Kind returns the kind of error that a status other than 2xx usually stands for.
 func Kind(status int) abi.ErrorKind {
 	switch status {
-	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusServiceUnavailable:
+	case http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		return abi.Retryable
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		return abi.BadData
+	case http.StatusNotImplemented, http.StatusHTTPVersionNotSupported:
+		return abi.TargetMismatch
 	}
 	if status >= http.StatusInternalServerError {
 		return abi.OutcomeUnknown
