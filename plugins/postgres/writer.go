@@ -6,6 +6,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/plugins/internal/rowset"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/apply"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/session"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/staging"
@@ -54,7 +55,7 @@ func (w *writer) BeginEpoch(ctx context.Context, epoch abi.Epoch) error {
 }
 
 func (w *writer) Write(ctx context.Context, rows *batch.Batch) error {
-	var rejected apply.RowSet
+	var rejected rowset.Set
 	if w.stage == nil {
 		return apply.Transact(ctx, w.session, func(tx *session.Tx, mode apply.Mode) error {
 			plan, err := w.plan(tx)

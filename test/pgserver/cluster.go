@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 )
 
 // ErrNoBinaries is returned by Launch when Postgres is not installed.
@@ -44,20 +42,6 @@ func hasServer(dir string) bool {
 	_, noInitdb := os.Stat(filepath.Join(dir, "initdb"))
 	_, noPostgres := os.Stat(filepath.Join(dir, "postgres"))
 	return noInitdb == nil && noPostgres == nil
-}
-
-// unprivilegedOwner returns nil unless we are root, as whom Postgres refuses to run.
-func unprivilegedOwner() (*syscall.Credential, error) {
-	if os.Geteuid() != 0 {
-		return nil, nil
-	}
-	nobody, err := user.Lookup("nobody")
-	if err != nil {
-		return nil, fmt.Errorf("postgres does not run as root, and there is no user to run it as: %w", err)
-	}
-	uid, uidErr := strconv.Atoi(nobody.Uid)
-	gid, gidErr := strconv.Atoi(nobody.Gid)
-	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, errors.Join(uidErr, gidErr)
 }
 
 func (s *Server) explain(err error) error {

@@ -22,6 +22,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/test/certs"
 	"github.com/sinkhost/sinkhost/test/child"
+	"github.com/sinkhost/sinkhost/test/daemon"
 )
 
 // Host is the address that every server listens on, and User its superuser.
@@ -64,7 +65,7 @@ func Launch(options Options) (*Server, error) {
 	if s.Bin, err = findBinaries(); err != nil {
 		return nil, err
 	}
-	if s.owner, err = unprivilegedOwner(); err != nil {
+	if s.owner, err = daemon.Unprivileged(); err != nil {
 		return nil, err
 	}
 	if s.dir, err = os.MkdirTemp("", "pgserver-"); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/plugins/internal/rowset"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/session"
 	"github.com/sinkhost/sinkhost/sdk"
 )
@@ -38,7 +39,7 @@ type Changes struct {
 	plan     *Plan
 	rows     *batch.Batch
 	list     []change
-	rejected *RowSet
+	rejected *rowset.Set
 	// window is how many changes are tried at once, and suspects how many of the first ones are known
 	// to have failed together.
 	window, suspects int
@@ -46,22 +47,22 @@ type Changes struct {
 
 // Changes returns the changes that rows make. The caller keeps rejected across all the transactions
 // in which it tries these rows: a row in it is left out and not reported again.
-func (p *Plan) Changes(tx *session.Tx, rows *batch.Batch, rejected *RowSet) (*Changes, error) {
+func (p *Plan) Changes(tx *session.Tx, rows *batch.Batch, rejected *rowset.Set) (*Changes, error) {
 	return p.changes(tx, rows, rejected, !p.copies, true)
 }
 
 // Checked is Changes for rows that have passed Check under a plan of the same Digest.
-func (p *Plan) Checked(tx *session.Tx, rows *batch.Batch, rejected *RowSet) (*Changes, error) {
+func (p *Plan) Checked(tx *session.Tx, rows *batch.Batch, rejected *rowset.Set) (*Changes, error) {
 	return p.changes(tx, rows, rejected, !p.copies, false)
 }
 
 // Check rejects the rows that are known to be bad without asking the server.
-func (p *Plan) Check(tx *session.Tx, rows *batch.Batch, rejected *RowSet) error {
+func (p *Plan) Check(tx *session.Tx, rows *batch.Batch, rejected *rowset.Set) error {
 	_, err := p.changes(tx, rows, rejected, true, true)
 	return err
 }
 
-func (p *Plan) changes(tx *session.Tx, rows *batch.Batch, rejected *RowSet, check, values bool) (*Changes, error) {
+func (p *Plan) changes(tx *session.Tx, rows *batch.Batch, rejected *rowset.Set, check, values bool) (*Changes, error) {
 	c := &Changes{plan: p, rows: rows, rejected: rejected, list: make([]change, 0, rows.Len()), window: rows.Len()}
 	if !check && len(*rejected) == 0 { // the server is idle until this returns
 		c.list = c.list[:rows.Len()]

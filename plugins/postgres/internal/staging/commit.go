@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/plugins/internal/rowset"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/apply"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/session"
 )
@@ -23,7 +24,7 @@ func (a Area) Commit(ctx context.Context, s *session.Session, target *apply.Targ
 		if err != nil {
 			return abi.Committed{}, err
 		}
-		p.shares = append(p.shares, &share{Stage: stage, epoch: given.Epoch, rejected: map[int]*apply.RowSet{}})
+		p.shares = append(p.shares, &share{Stage: stage, epoch: given.Epoch, rejected: map[int]*rowset.Set{}})
 		ids = append(ids, given.ID)
 	}
 	if slices.Sort(ids); len(slices.Compact(ids)) != len(commit.Stages) {
@@ -77,7 +78,7 @@ type share struct {
 	*Stage
 	epoch uint64
 	// rejected holds each piece's rejected rows. It outlives a transaction that is tried again.
-	rejected map[int]*apply.RowSet
+	rejected map[int]*rowset.Set
 	progress
 }
 
@@ -86,7 +87,7 @@ type progress struct {
 	plan *apply.Plan
 	kept map[int]keptPiece
 	// early holds each piece's rows whose keys are deleted before any row of the epoch is written.
-	early map[int]*apply.RowSet
+	early map[int]*rowset.Set
 	// seq and row are where the share goes on.
 	seq, row int
 }
@@ -139,7 +140,7 @@ func (p *publication) write(tx *session.Tx, mode apply.Mode, shares []*share) er
 		if err != nil {
 			return err
 		}
-		s.progress = progress{plan: plan, kept: map[int]keptPiece{}, early: map[int]*apply.RowSet{}}
+		s.progress = progress{plan: plan, kept: map[int]keptPiece{}, early: map[int]*rowset.Set{}}
 	}
 	for len(rest) > 0 {
 		n := 1

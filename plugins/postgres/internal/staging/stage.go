@@ -10,6 +10,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/plugins/internal/rowset"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/apply"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/session"
 )
@@ -37,7 +38,7 @@ func NewStage(id string, stream apply.Stream) *Stage {
 }
 
 // Store writes rows as the stage's next piece. Call Stored once the transaction has committed.
-func (a Area) Store(tx *session.Tx, s *Stage, rows *batch.Batch, rejected apply.RowSet) error {
+func (a Area) Store(tx *session.Tx, s *Stage, rows *batch.Batch, rejected rowset.Set) error {
 	field := func(dst, value []byte) []byte { return append(be.AppendUint32(dst, uint32(len(value))), value...) }
 	laidOut := rows.Bytes()
 	head := field(field(be.AppendUint16(nil, 6), []byte(a.Timeline)), []byte(s.ID))
@@ -104,9 +105,9 @@ func (a Area) verify(tx *session.Tx, s *Stage) error {
 
 // read returns a piece, and the rows that its writer rejected. It fetches the batch in slices, so
 // that only one copy of it is in memory.
-func (a Area) read(tx *session.Tx, s *Stage, seq int) (*batch.Batch, apply.RowSet, error) {
+func (a Area) read(tx *session.Tx, s *Stage, seq int) (*batch.Batch, rowset.Set, error) {
 	var laidOut []byte
-	var rejected apply.RowSet
+	var rejected rowset.Set
 	tx.Queue(`SELECT length(batch), CASE WHEN at = 1 THEN rejected END, substring(batch FROM at FOR 1000000)
 		FROM `+a.staged()+`, generate_series(1, length(batch), 1000000) at WHERE timeline = $1 AND stage = $2 AND seq = $3`,
 		[][]byte{[]byte(a.Timeline), []byte(s.ID), be.AppendUint64(nil, uint64(seq))},

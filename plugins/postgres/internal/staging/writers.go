@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkhost/sinkhost/plugins/internal/rowset"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/apply"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/session"
 )
@@ -75,7 +76,7 @@ func (p *publication) findEarly(tx *session.Tx, shares []*share) error {
 			s, tag := byID[string(values[0])], be.Uint64(values[1])
 			seq := int(tag >> 32)
 			if s.early[seq] == nil {
-				s.early[seq] = new(apply.RowSet)
+				s.early[seq] = new(rowset.Set)
 			}
 			s.early[seq].Add(int(uint32(tag) >> 1))
 		})
