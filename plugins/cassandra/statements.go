@@ -1,0 +1,182 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
+
+	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/plugins/cassandra/internal/session"
+	"github.com/sinkhost/sinkhost/sdk"
+)
+
+// What the server adds to the values when it weighs a batch.
+const rowOverhead, cellOverhead = 32, 20
+
+// statement is one row's insert or delete.
+type statement struct {
+	text string
+	args []any
+	// key has the values of the primary key among the args, and stamp is that of the timestamp.
+	key   []session.Value
+	stamp *session.Value
+	size  int
+
+	row     int
+	removes bool
+	// left is the first column that the source left out, or -1.
+	left int
+
+	timestamp int64
+	failures  int
+	// refused is the server's answer to this statement alone, if that was final.
+	refused error
+}
+
+// statements converts a run of rows. It keeps its memory from one run to the next.
+type statements struct {
+	*plan
+	maxRowSize int
+
+	all    []statement
+	data   []byte
+	values []session.Value
+	args   []any
+}
+
+// convert returns the statements of the rows from..to, which are valid until the next call.
+func (s *statements) convert(ctx context.Context, rows *batch.Batch, from, to int) ([]statement, error) {
+	// Statements point into these, so they must not grow later.
+	room := (to - from) * (len(s.bindings) + 1)
+	s.values, s.args = slices.Grow(s.values[:0], room), slices.Grow(s.args[:0], room)
+	s.all, s.data = slices.Grow(s.all[:0], to-from), slices.Grow(s.data[:0], 1)
+	for i := from; i < to; i++ {
+		if column, reason := s.add(rows.Row(i)); reason != nil {
+			if err := sdk.Reject(ctx, rows.Row(i), column, reason); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return s.all, nil
+}
+
+// add appends a row's statement, or returns the column that prevents it and why.
+func (s *statements) add(row batch.Row) (column string, err error) {
+	st := statement{text: s.insert, row: row.Index, removes: row.Op().Removes(), left: -1}
+	firstValue, firstArg, firstByte := len(s.values), len(s.args), len(s.data)
+	if st.removes {
+		st.text, st.stamp = s.remove, s.push(append(s.data, make([]byte, 8)...))
+	}
+	if column, err := s.addKey(row); err != nil {
+		return column, err
+	}
+	st.key = s.values[len(s.values)-s.keys:]
+	if !st.removes {
+		if column, err := s.addValues(row, &st); err != nil {
+			return column, err
+		}
+		st.stamp = s.push(append(s.data, make([]byte, 8)...))
+	}
+	size := len(s.data) - firstByte
+	if size > s.maxRowSize {
+		return "", fmt.Errorf("the row has %d bytes, which is more than cassandra.max_row_size", size)
+	}
+	st.args, st.size = s.args[firstArg:], size+rowOverhead+cellOverhead*(len(s.values)-firstValue-s.keys-1)
+	s.all = append(s.all, st)
+	return "", nil
+}
+
+// push takes data with one more value at its end, and makes that the next argument.
+func (s *statements) push(data []byte) *session.Value { return s.pushValue(data, data[len(s.data):]) }
+
+func (s *statements) pushValue(data []byte, value session.Value) *session.Value {
+	s.data, s.values = data, append(s.values, value)
+	pointer := &s.values[len(s.values)-1]
+	s.args = append(s.args, pointer)
+	return pointer
+}
+
+func (s *statements) addKey(row batch.Row) (column string, err error) {
+	compound := s.keys > 1 && s.bindings[1].kind == partitionKey
+	size := 0
+	for n := range s.keys {
+		b := &s.bindings[n]
+		if row.IsNull(b.source) {
+			return b.name, errors.New("it is NULL, and in the primary key")
+		}
+		data, err := b.encode(s.data, row.Batch.Column(b.source), row.Index)
+		if err != nil {
+			return b.name, err
+		}
+		if b.kind == clustering && b.position == 0 {
+			size = 0
+		}
+		if size += len(*s.push(data)); compound && b.kind == partitionKey {
+			size += 3 // each part has a length and an end mark
+		}
+		if size == 0 && n == 0 {
+			return b.name, errors.New("it is empty, which a partition key cannot be")
+		} else if size > math.MaxUint16 {
+			return b.name, fmt.Errorf("it makes the partition key or the clustering key longer than %d bytes", math.MaxUint16)
+		}
+	}
+	return "", nil
+}
+
+func (s *statements) addValues(row batch.Row, st *statement) (column string, err error) {
+	moved := false
+	if n := len(s.all) - 1; n >= 0 && row.Op() == batch.UpdateInsert && s.all[n].row == row.Index-1 && row.Batch.Op(row.Index-1) == batch.UpdateDelete {
+		// An update that keeps its key deletes nothing, so that columns which the stream lacks stay.
+		if moved = !slices.EqualFunc(s.all[n].key, st.key, func(a, b session.Value) bool { return bytes.Equal(a, b) }); !moved {
+			s.all = s.all[:n]
+		}
+	}
+	for n := s.keys; n < len(s.bindings); n++ {
+		b := &s.bindings[n]
+		switch c := row.Batch.Column(b.source); {
+		case !c.IsNull(row.Index):
+			data, err := b.encode(s.data, c, row.Index)
+			if err != nil {
+				return b.name, err
+			}
+			s.push(data)
+		case !c.IsUnchanged(row.Index):
+			s.pushValue(s.data, nil)
+		case moved:
+			s.all = s.all[:len(s.all)-1] // the old row has the only copy of the value
+			return b.name, errors.New("the source left this value out of an update that changes the key")
+		default:
+			if s.args = append(s.args, gocql.UnsetValue); st.left < 0 {
+				st.left = b.source
+			}
+		}
+	}
+	return "", nil
+}
+
+// setStamp writes the timestamp of the next attempt.
+//
+// A list that is not frozen gets new cells from each attempt, and loses only those with an older
+// timestamp. So there each attempt has one of its own, still below that of the next row.
+func (st *statement) setStamp(listed bool) {
+	timestamp := st.timestamp
+	if listed {
+		timestamp += int64(st.failures)
+	}
+	binary.BigEndian.PutUint64(*st.stamp, uint64(timestamp))
+}
+
+// keyText is equal for statements of one key.
+func (st *statement) keyText() string {
+	var text []byte
+	for _, value := range st.key {
+		text = append(binary.AppendUvarint(text, uint64(len(value))), value...)
+	}
+	return string(text)
+}
