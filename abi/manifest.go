@@ -93,6 +93,9 @@ type Property struct {
 	Description string       `json:"description,omitempty"`
 	// Values, if set, are the only ones allowed. Case is ignored; the connector sees this spelling.
 	Values []string `json:"values,omitempty"`
+	// Place says that the property is part of where rows go, such as a server or a table. If a connector
+	// marks none, its addresses, its folders and what it requires other than secrets are.
+	Place bool `json:"place,omitempty"`
 	// Port is the one that an address stands for if it names none, and no property "port" is given.
 	Port int `json:"port,omitempty"`
 	// Min and Max bound an int, a size in bytes or a duration in milliseconds.

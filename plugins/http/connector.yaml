@@ -8,6 +8,7 @@ features: [add_column, drop_column]
 buffer: {batch_size: 1MiB}
 properties:
   - name: url
+    place: true
     type: address
     secret: true
     description: The http or https URL to post to. Required unless a column has it.

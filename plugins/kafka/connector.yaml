@@ -9,12 +9,14 @@ staging: {writes: 1, reads: [1]}
 buffer: {batch_size: 2MiB}
 properties:
   - name: properties.bootstrap.server
+    place: true
     aliases: [kafka.brokers, properties.bootstrap.servers]
     type: address
     port: 9092
     required: true
     description: Brokers to start from, as HOST:PORT with commas between. The port defaults to 9092.
   - name: topic
+    place: true
     aliases: [kafka.topic]
     required: true
     description: The topic.

@@ -11,10 +11,12 @@ staging: {writes: 1, reads: [1]}
 buffer: {batch_size: 16MiB}
 properties:
   - name: host
+    place: true
     type: address
     port: 5432
     description: The server's name or IP address. Required without jdbc.url.
   - name: port
+    place: true
     type: int
     min: 1
     max: 65535
@@ -25,16 +27,20 @@ properties:
     secret: true
     description: The role's password.
   - name: database
+    place: true
     aliases: [database.name]
     description: The database. Required unless jdbc.url names it.
   - name: schema
+    place: true
     aliases: [schema.name]
     description: The table's schema, as written; if not given, the first of jdbc.url's currentSchema, or else public.
   - name: table
+    place: true
     aliases: [table.name]
     required: true
     description: The table or view, as written, without quotes or schema.
   - name: jdbc.url
+    place: true
     type: address
     port: 5432
     secret: true

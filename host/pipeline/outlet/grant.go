@@ -2,6 +2,7 @@ package outlet
 
 import (
 	"cmp"
+	"encoding/json"
 	"net"
 	"os"
 	"path/filepath"
@@ -54,12 +55,23 @@ func (t *Target) folderFor(path string) string {
 	}
 }
 
+// items reads a JSON array, or a list with commas, and leaves out what follows a "?" or "#".
+func items(value string) (list []string) {
+	var lists []string
+	if json.Unmarshal([]byte(value), &lists) != nil {
+		lists = []string{value}
+	}
+	for _, text := range lists {
+		list = append(list, strings.Split(text[:strings.IndexAny(text+"?", "?#")], ",")...)
+	}
+	return list
+}
+
 var schemePorts = map[string]string{"http": "80", "https": "443"}
 
 // addresses returns the HOST:PORT of each host in a list of hosts or URLs, as far as the port is known.
 func addresses(value, port string) (found []string) {
-	value, _, _ = strings.Cut(value, "?")
-	for item := range strings.SplitSeq(value, ",") {
+	for _, item := range items(value) {
 		item, fallback := strings.TrimSpace(item), port
 		if scheme, rest, isURL := strings.Cut(item, "://"); isURL {
 			item, fallback = rest, cmp.Or(schemePorts[scheme], port)

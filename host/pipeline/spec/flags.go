@@ -80,9 +80,7 @@ func (c Catalog) from(text string) (map[string]string, error) {
 	case !isURL || scheme == "file":
 		return map[string]string{"connector": "file", "path": strings.TrimPrefix(text, "file://")}, nil
 	case scheme == "kafka":
-		address, query, _ := strings.Cut(text[len("kafka://"):], "?")
-		brokers, topic, _ := strings.Cut(address, "/")
-		return withQuery(query, "connector", "kafka", "properties.bootstrap.server", brokers, "topic", topic)
+		return topic(text)
 	case scheme == "postgres" || scheme == "postgresql":
 		return database(text, "postgres-cdc")
 	case scheme == "risingwave":
@@ -97,8 +95,16 @@ func (c Catalog) to(text string, set map[string]string) (map[string]string, erro
 	switch {
 	case isURL && (scheme == "postgres" || scheme == "postgresql"):
 		return database(text, "postgres")
+	case isURL && (scheme == "mysql" || scheme == "mariadb"):
+		return database(text, "mysql")
+	case isURL && scheme == "kafka":
+		return topic(text)
+	case isURL && (scheme == "redis" || scheme == "rediss"):
+		return map[string]string{"connector": "redis", "redis.url": text}, nil
+	case isURL && (scheme == "http" || scheme == "https"):
+		return map[string]string{"connector": "http", "url": text}, nil
 	case isURL && scheme != "file":
-		return nil, invalid("a URL that starts with %.40q is no target; give a folder, a postgres:// URL or a connector's name", scheme+"://")
+		return nil, invalid("a URL that starts with %.40q is no target; give a folder, a connector's name, or a URL of postgres, mysql, kafka, redis or http", scheme+"://")
 	}
 	named := map[string]string{"connector": text}
 	if _, err := c.Sink(merged(set, named)); err == nil {
@@ -112,15 +118,22 @@ func (c Catalog) to(text string, set map[string]string) (map[string]string, erro
 	return map[string]string{"connector": "fs", "fs.path": text}, nil
 }
 
+// topic reads kafka://BROKERS/TOPIC into names that the source and the sink both take.
+func topic(text string) (map[string]string, error) {
+	address, query, _ := strings.Cut(text[len("kafka://"):], "?")
+	brokers, name, _ := strings.Cut(address, "/")
+	return withQuery(query, "connector", "kafka", "properties.bootstrap.server", brokers, "topic", name)
+}
+
 // database reads SCHEME://USER:PASSWORD@HOST:PORT/DATABASE?table=NAME into names that sources and the
 // sink all take.
 func database(text, connector string) (map[string]string, error) {
 	u, err := url.Parse(text)
 	if err != nil { // which quotes the password
-		return nil, invalid("the URL must look like postgres://USER:PASSWORD@HOST:PORT/DATABASE?table=NAME, with %%XX for special characters")
+		return nil, invalid("the URL must look like SCHEME://USER:PASSWORD@HOST:PORT/DATABASE?table=NAME, with %%XX for special characters")
 	}
 	password, _ := u.User.Password()
-	if connector != "risingwave" {
+	if strings.HasPrefix(connector, "postgres") {
 		password = cmp.Or(password, os.Getenv("PGPASSWORD"))
 	}
 	p, err := withQuery(u.RawQuery, "connector", connector, "host", u.Hostname(), "port", u.Port(),
@@ -196,8 +209,13 @@ func mainNames(declared []abi.Property, given map[string]string) map[string]stri
 	return main
 }
 
-// sinkPlaces are the properties that say where rows go, beside folders and addresses.
-var sinkPlaces = []string{"port", "database", "database.name", "schema", "table", "table.name", "topic", "index"}
+// isPlace is as abi.Property.Place says.
+func isPlace(m *abi.Manifest, p abi.Property) bool {
+	if slices.ContainsFunc(m.Properties, func(p abi.Property) bool { return p.Place }) {
+		return p.Place
+	}
+	return p.Type == abi.AddressProperty || p.Type == abi.FolderProperty || p.Required && !p.Secret
+}
 
 // places spells the two ends. Whatever is left out of it can change without rows being loaded again.
 func places(kind source.Kind, read map[string]string, m *abi.Manifest, written map[string]string) string {
@@ -218,11 +236,14 @@ func places(kind source.Kind, read map[string]string, m *abi.Manifest, written m
 	}
 	for name, value := range written {
 		switch p, _ := manifest.Find(m.Properties, name); {
+		case !isPlace(m, p):
 		case p.Type == abi.FolderProperty:
 			parts = append(parts, name+"="+absolute(value))
 		case name == "schema" && value == "public", name == "port" && slices.ContainsFunc(m.Properties, func(address abi.Property) bool { return fmt.Sprint(address.Port) == value }):
-		case p.Type == abi.AddressProperty || slices.Contains(sinkPlaces, name):
+		case p.Type == abi.AddressProperty:
 			parts = append(parts, name+"="+loopback.Replace(credentials.ReplaceAllString(value, "")))
+		default:
+			parts = append(parts, name+"="+value)
 		}
 	}
 	slices.Sort(parts[2:])

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/pipeline/source"
 	"github.com/sinkhost/sinkhost/host/pipeline/source/pgconnect"
+	"github.com/sinkhost/sinkhost/internal/manifest"
 )
 
 const sample = `
@@ -93,16 +95,7 @@ var catalog = Catalog{
 	},
 	Common: []abi.Property{{Name: "primary_key"}, {Name: "on_error"}},
 	Sink: func(properties map[string]string) (*abi.Manifest, error) {
-		switch name := properties["connector"]; name {
-		case "fs":
-			return &abi.Manifest{Name: name, Properties: []abi.Property{{Name: "fs.path", Type: abi.FolderProperty}}}, nil
-		case "postgres":
-			return &abi.Manifest{Name: name, Properties: []abi.Property{
-				{Name: "host", Type: abi.AddressProperty, Port: 5432}, {Name: "schema"}, {Name: "port"}, {Name: "user"}, {Name: "password"}, {Name: "database"},
-				{Name: "table", Aliases: []string{"table.name"}}, {Name: createTable},
-			}}, nil
-		}
-		return nil, errors.New("no such connector")
+		return manifest.Load(filepath.Join("../../../plugins", properties["connector"], manifest.FileName))
 	},
 }
 
@@ -159,6 +152,38 @@ func TestNameFollowsThePlacesAlone(t *testing.T) {
 	for _, other := range []Spec{fromFlags(t, "x/a.csv", to), fromFlags(t, "a.csv", to, "table=u"), fromFlags(t, "a.csv", to, "host=db2"), fromFlags(t, "a.csv", "out")} {
 		if other.Name == name {
 			t.Errorf("%q has the same name", other)
+		}
+	}
+}
+
+func TestURLsOfOtherTargets(t *testing.T) {
+	t.Setenv("PGPASSWORD", "not for MySQL")
+	for to, want := range map[string]map[string]string{
+		"mariadb://app@db/shop?table=t":               {"connector": "mysql", "host": "db", "user": "app", "database": "shop", "table.name": "t", createTable: "true"},
+		"kafka://a:1,b:2/orders?format=debezium":      {"connector": "kafka", "properties.bootstrap.server": "a:1,b:2", "topic": "orders", "format": "debezium"},
+		"https://example.com/in?token=belongs-to-url": {"connector": "http", "url": "https://example.com/in?token=belongs-to-url"},
+		"rediss://:secret@cache/2":                    {"connector": "redis", "redis.url": "rediss://:secret@cache/2"},
+	} {
+		if got := fromFlags(t, "a.csv", to).Sink; !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gives %q", to, got)
+		}
+	}
+}
+
+func TestWhichPropertiesArePlaces(t *testing.T) {
+	for _, c := range []struct {
+		to, set string
+		place   bool
+	}{
+		{"kafka://a/orders", "topic=other", true}, {"kafka://a/orders", "properties.compression.codec=lz4", false},
+		{"http://a/in", "url=http://a/other", true}, {"http://a/in", "oauth2.token_url=http://b", false},
+		{"mysql://app@db/shop", "database=other", true}, {"mysql://app@db/shop", "user=other", false},
+		{"redis://a", "key_format=other:{id}", true},
+		{"cassandra", "cassandra.keyspace=other", true}, {"elasticsearch", "index=other", true},
+		{"out", "fs.path=other", true}, {"out", "max_row_count=1", false},
+	} {
+		if moved := fromFlags(t, "a.csv", c.to).Name != fromFlags(t, "a.csv", c.to, c.set).Name; moved != c.place {
+			t.Errorf("whether %s makes another pipeline of %s: %v", c.set, c.to, moved)
 		}
 	}
 }
