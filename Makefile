@@ -11,7 +11,7 @@ export CGO_ENABLED
 PLUGINS := $(patsubst plugins/%/connector.yaml,bin/plugins/%.wasm,$(wildcard plugins/*/connector.yaml))
 # Folders count too, so that removing a file also rebuilds.
 sources  = $(shell find $(1) -name testdata -prune -o \( -type d -o -name '*.go' ! -name '*_test.go' -o -name connector.yaml \) -print)
-GUEST   := go.mod $(call sources,abi sdk internal)
+GUEST   := go.mod $(call sources,abi sdk internal plugins/internal)
 
 TOOLS    := .cache/tools
 LINT     := $(TOOLS)/golangci-lint@v2.15.0
@@ -44,7 +44,7 @@ demo: build
 
 # Tests build the modules that they run, which Go's cache of test results cannot see.
 test:
-	scripts/kafka.sh
+	for server in kafka mariadb redis opensearch cassandra; do scripts/$$server.sh || exit; done
 	$(WITH_POSTGRES) $(GO) test -count=1 -timeout 25m ./...
 
 test-short:
@@ -68,7 +68,7 @@ lint: $(LINT)
 	scripts/shellcheck.sh
 	scripts/kafka.sh
 	@if [ -x .cache/kafka/jdk/bin/javac ]; then \
-		.cache/kafka/jdk/bin/javac -Xlint:all -Werror -proc:none -cp '.cache/kafka/lib/*' -d .cache/javac test/bench/*/*.java; \
+		.cache/kafka/jdk/bin/javac -Xlint:all -Werror -proc:none -cp '.cache/kafka/lib/*' -d .cache/javac test/bench/*/*.java plugins/*/testdata/*.java; \
 	else echo "Without a JDK and Kafka's libraries, the Java baselines are not linted."; fi
 
 generate: $(BUF) $(GEN_GO) $(GEN_GRPC)

@@ -55,6 +55,9 @@ func TestRecords(t *testing.T) {
 	}{
 		{encode.Options{Header: true, Delimiter: ";"}, `{"z":-1,"a,\"b\"":"x§y"}` + "\n" + `{"z":null,"a,\"b\"":""}` + "\n"},
 		{encode.Options{OpField: "op", Columns: []int{0}}, `{"op":"UpdateDelete","z":-1}` + "\n" + `{"op":"UpdateDelete","z":null}` + "\n"},
+		{encode.Options{Sized: true, Columns: []int{0}}, "\x08\x00\x00\x00" + `{"z":-1}` + "\x0a\x00\x00\x00" + `{"z":null}`},
+		{encode.Options{Format: "csv", Sized: true, Columns: []int{0}}, "\x02\x00\x00\x00-1\x00\x00\x00\x00"},
+		{encode.Options{Format: "text"}, "\x02\x00\x00\x00-1\x04\x00\x00\x00x§y\xff\xff\xff\xff\x00\x00\x00\x00"},
 		{encode.Options{Format: "csv"}, "-1,x§y\n,\"\"\n"},
 		{encode.Options{Format: "csv", Columns: []int{0}}, "-1\n\n"},
 		{encode.Options{Format: "csv", Delimiter: "-"}, "\"-1\"-x§y\n-\"\"\n"},
@@ -89,6 +92,7 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		`timestamptz is "x"`:          {Timestamptz: "x"},
 		`jsonb is "x"`:                {JSONB: "x"},
 		`non_finite is "x"`:           {NonFinite: "x"},
+		"have no header":              {Format: "csv", Sized: true, Header: true},
 		`op field "op"`:               {OpField: "op"},
 		"position 1 is outside":       {Columns: []int{1}},
 		"position -1 is outside":      {Columns: []int{-1}},
@@ -145,7 +149,7 @@ func TestEncodingDoesNotAllocate(t *testing.T) {
 	for range 16 {
 		randrows.Fill(r, b, 4)
 	}
-	for _, format := range []string{"json", "csv"} {
+	for _, format := range []string{"json", "csv", "text"} {
 		e, out := newEncoder(t, b.Batch().Schema(), encode.Options{Format: format, OpField: "op"}), make([]byte, 0, 1<<20)
 		allocations := testing.AllocsPerRun(5, func() {
 			appendAll(out, e, b.Batch())

@@ -39,6 +39,7 @@ func FuzzImports(f *testing.F) {
 	f.Add(script([]any{"encoder_open", at, len(encoder)}, []any{"encoder_write", 1, bufferAt, 160, 0, 10}, []any{"encoder_read", 1, 0, 99}), encoder)
 	f.Add(script([]any{"net_connect", at, 17}, []any{"net_status", 4}, []any{"start_tls", 4, at, 17}, []any{"poll_oneoff", 0, 64, 1, 8}), `{"address":"a:1"}`)
 	f.Add(script([]any{"log", 0, at, 11}, []any{"reject_row", bufferAt, 160, 0, at, 11}, []any{"reply", -1, 1}), `{"msg":"a"}`)
+	f.Add(script([]any{"compress", 4, at, 20, 2000, 100}, []any{"compress", 2, at, 20, at, 100}, []any{"hash", 3, at, 4, at, 20, at}), "aaaaaaaaaaaaaaaaaaaa")
 	f.Fuzz(func(t *testing.T, code []byte, memory string) {
 		parent := t.TempDir()
 		granted := filepath.Join(parent, "granted")

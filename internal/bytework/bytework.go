@@ -97,7 +97,7 @@ func Compress(out []byte, codec abi.Codec, data []byte, pace func()) (int, error
 	to := &room{free: out}
 	defer func() { to.free = nil }() // a pooled compressor must not keep a guest's memory
 	if codec == abi.Snappy {
-		err := snappy(to, data, pace)
+		err := snappyBlock(to, data, pace)
 		return to.written, err
 	}
 	pool := compressors[codec]
@@ -113,9 +113,9 @@ func Compress(out []byte, codec abi.Codec, data []byte, pace func()) (int, error
 	return to.written, nil
 }
 
-// snappy makes one block of those of the pieces: a block is its length and then elements that refer
+// snappyBlock makes one block of those of the pieces: a block is its length and then elements that refer
 // only backwards, so theirs can follow each other.
-func snappy(to io.Writer, data []byte, pace func()) error {
+func snappyBlock(to io.Writer, data []byte, pace func()) error {
 	if _, err := to.Write(binary.AppendUvarint(nil, uint64(len(data)))); err != nil {
 		return err
 	}

@@ -44,6 +44,8 @@ func (k *KeyCheck) atRisk(t batch.Type, key bool) bool {
 		return k.options.Timestamp == "milli"
 	case batch.Timestamptz:
 		return k.options.Timestamptz == "milli" || k.options.Timestamptz == "micro"
+	case batch.JSONB:
+		return key && k.options.JSONB == "dynamic"
 	case batch.Float32, batch.Float64:
 		return key && k.options.NonFinite == "null"
 	}
@@ -82,6 +84,11 @@ func (k *KeyCheck) check(c *batch.Column, i int, key bool) (reason string) {
 		if k.options.Timestamptz == "milli" {
 			nanos = c.Int64(i) % 1e6 * 1e3
 		}
+	case batch.JSONB:
+		if c.Text(i) == "null" {
+			return "in a key, JSON's null could not be told from NULL; set jsonb.handling.mode to string"
+		}
+		return ""
 	case batch.Float32:
 		return checkFloat(float64(c.Float32(i)))
 	case batch.Float64:

@@ -23,7 +23,7 @@ func main() {}
 
 type config struct {
 	Do string `prop:"do"`
-	// Rows is what Write does: values, encode, reject or reject-copy.
+	// Rows is what Write does: values, encode, records, reject or reject-copy.
 	Rows string `prop:"rows"`
 	// OnIdle is an action for Idle.
 	OnIdle  string        `prop:"on_idle"`
@@ -53,8 +53,8 @@ var actions = map[string]func(p *probe, ctx context.Context) (string, error){
 	"fail": (*probe).fail, "panic": (*probe).panic, "exit": (*probe).exit, "recurse": (*probe).recurse,
 	"hoard": (*probe).hoard, "spin": (*probe).spin, "sleep": (*probe).sleep, "plod": (*probe).plod,
 	"clock": (*probe).clock, "random": (*probe).random, "speak": (*probe).speak,
-	"encoders": (*probe).encoders,
-	"echo":     (*probe).echo, "listen": (*probe).listen, "deadline": (*probe).deadline, "cancel": (*probe).cancel,
+	"encoders": (*probe).encoders, "hash": (*probe).hash, "compress": (*probe).compress,
+	"echo": (*probe).echo, "listen": (*probe).listen, "deadline": (*probe).deadline, "cancel": (*probe).cancel,
 	"churn": (*probe).churn, "crowd": (*probe).crowd, "upgrade": (*probe).upgrade, "post": (*probe).post,
 	"read": (*probe).read, "write": (*probe).write, "mkdir": (*probe).mkdir, "list": (*probe).list,
 	"rename": (*probe).rename, "remove": (*probe).remove, "edit": (*probe).edit,
@@ -100,6 +100,8 @@ func (p *probe) Write(ctx context.Context, rows *batch.Batch) error {
 		}
 	case "encode":
 		return p.encode(rows)
+	case "records":
+		return p.records(rows)
 	case "reject":
 		return sdk.Reject(ctx, rows.Row(p.Count), "id", errors.New(p.Text))
 	case "reject-copy":
