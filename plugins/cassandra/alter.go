@@ -41,6 +41,9 @@ func (w *writer) alter(ctx context.Context, change *abi.Alteration) (err error) 
 			return err
 		}
 	}
+	if len(change.Defaults) == 0 {
+		return nil
+	}
 	defaults, err := change.Default()
 	for i := 0; i < len(change.Add) && err == nil; i++ {
 		if !defaults.IsNull(i) {

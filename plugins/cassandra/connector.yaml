@@ -4,10 +4,11 @@ abi: 1
 description: Writes and deletes rows in a Cassandra table.
 sink_types: [append-only, upsert, retract]
 guarantee: at-least-once
-features: [add_column, drop_column, truncate, unchanged]
+features: [add_column, drop_column, truncate]
 buffer: {batch_size: 4MiB}
 properties:
   - name: cassandra.url
+    place: true
     type: address
     port: 9042
     required: true
@@ -16,9 +17,12 @@ properties:
     required: true
     description: The datacenter whose nodes get the requests.
   - name: cassandra.keyspace
+    place: true
     required: true
     description: The keyspace.
   - name: cassandra.table
+    aliases: [table]
+    place: true
     required: true
     description: The table, without its keyspace.
   - name: cassandra.username

@@ -1,11 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
@@ -53,30 +53,43 @@ type round struct {
 	*writer
 	listed bool
 
-	mu    sync.Mutex
-	again []*statement
+	mu sync.Mutex
+	// pending are the statements that are not sent yet, and again those of requests that failed.
+	pending, again []*statement
+	failure        error
 }
 
 func (r *round) send(ctx context.Context, pending []*statement) error {
-	next := func() func() error {
-		request := pending[:r.fitting(pending)]
-		if pending = pending[len(request):]; len(request) == 0 {
-			return nil
-		}
-		return func() error { return r.execute(ctx, request) }
+	var workers sync.WaitGroup
+	r.pending = pending
+	for range min(r.config.Concurrency, len(pending)) {
+		workers.Go(func() {
+			for request := r.next(); len(request) > 0; request = r.next() {
+				r.execute(ctx, request)
+			}
+		})
 	}
-	err := concurrently(r.config.Concurrency, next)
-	r.again = append(r.again, pending...)
-	slices.SortFunc(r.again, func(a, b *statement) int { return int(a.timestamp - b.timestamp) })
-	return err
+	workers.Wait()
+	r.again = append(r.again, r.pending...)
+	slices.SortFunc(r.again, func(a, b *statement) int { return cmp.Compare(a.timestamp, b.timestamp) })
+	return r.failure
+}
+
+// next returns the statements of a request, or none.
+func (r *round) next() []*statement {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failure != nil {
+		return nil
+	}
+	request := r.pending[:r.fitting(r.pending)]
+	r.pending = r.pending[len(request):]
+	return request
 }
 
 // fitting returns how many of the statements go into one request.
 func (r *round) fitting(pending []*statement) int {
-	room := r.config.MaxBatchSize
-	if limit := r.tooLarge.Load(); limit > 0 {
-		room = min(room, int(limit/2))
-	}
+	room := r.batchSize
 	for n, st := range pending {
 		if room -= st.size; n > 0 && (room < 0 || n == r.config.MaxBatchRows) {
 			return n
@@ -86,7 +99,7 @@ func (r *round) fitting(pending []*statement) int {
 }
 
 // execute sends a request, and halves one that the server finds invalid until the statements at fault are alone.
-func (r *round) execute(ctx context.Context, request []*statement) error {
+func (r *round) execute(ctx context.Context, request []*statement) {
 	size := 0
 	for _, st := range request {
 		st.setStamp(r.listed)
@@ -106,66 +119,30 @@ func (r *round) execute(ctx context.Context, request []*statement) error {
 	}
 	switch {
 	case err == nil:
-		return nil
 	case !session.Invalid(err):
-		return r.later(request, session.Explain(err))
+		r.fail(request, session.Explain(err))
 	case len(request) == 1:
 		request[0].refused = err
-		return nil
-	case strings.Contains(err.Error(), "Batch too large"):
-		lower(&r.tooLarge, int64(size))
+	default:
+		if strings.Contains(err.Error(), "Batch too large") {
+			r.lowerSize(size / 2)
+		}
+		r.execute(ctx, request[:len(request)/2])
+		r.execute(ctx, request[len(request)/2:])
 	}
-	first, second := request[:len(request)/2], request[len(request)/2:]
-	if err := r.execute(ctx, first); err != nil {
-		return r.later(second, err)
-	}
-	return r.execute(ctx, second)
 }
 
-func (r *round) later(failed []*statement, err error) error {
+func (r *round) fail(request []*statement, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, st := range failed {
+	for _, st := range request {
 		st.failures++
 	}
-	r.again = append(r.again, failed...)
-	return err
+	r.again, r.failure = append(r.again, request...), cmp.Or(r.failure, err)
 }
 
-// lower makes a limit, of which 0 means none, at most n.
-func lower(limit *atomic.Int64, n int64) {
-	if old := limit.Load(); old == 0 || n < old {
-		limit.Store(n)
-	}
-}
-
-// concurrently runs the tasks that next returns, n at a time, until it returns nil or one fails.
-// Calls of next do not overlap.
-func concurrently(n int, next func() func() error) (failure error) {
-	var mu sync.Mutex
-	var workers sync.WaitGroup
-	take := func(err error) func() error {
-		mu.Lock()
-		defer mu.Unlock()
-		if failure == nil {
-			failure = err
-		}
-		if failure != nil {
-			return nil
-		}
-		return next()
-	}
-	for range n {
-		task := take(nil)
-		if task == nil {
-			break
-		}
-		workers.Go(func() {
-			for task != nil {
-				task = take(task())
-			}
-		})
-	}
-	workers.Wait()
-	return failure
+func (r *round) lowerSize(size int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.batchSize = min(r.batchSize, size)
 }

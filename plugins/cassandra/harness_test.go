@@ -28,13 +28,6 @@ var (
 	serial atomic.Int64
 )
 
-func propertiesOf(server *cassandraserver.Server, table string) map[string]string {
-	return map[string]string{
-		"cassandra.url": server.Address, "cassandra.datacenter": cassandraserver.Datacenter, "cassandra.keyspace": cassandraserver.Keyspace,
-		"cassandra.table": table, "cassandra.username": cassandraserver.User, "cassandra.password": cassandraserver.Password,
-	}
-}
-
 // fixture is a sink with a table of its own, for which @ stands in CQL.
 type fixture struct {
 	*sinktest.Host
@@ -47,7 +40,7 @@ type fixture struct {
 // newFixture takes the table's columns in CQL, and the sink's as suite.Columns does.
 func newFixture(t *testing.T, definition, columns string, properties ...string) *fixture {
 	f := &fixture{t: t, server: shared.Get(t), table: fmt.Sprint("test", serial.Add(1))}
-	f.Host = sinktest.New(t, factory{}, abi.Sink{Schema: suite.Columns(columns), Properties: rig.With(propertiesOf(f.server, f.table), properties...)})
+	f.Host = sinktest.New(t, factory{}, abi.Sink{Schema: suite.Columns(columns), Properties: rig.With(f.server.Properties(f.table), properties...)})
 	f.do("CREATE TABLE @ (" + definition + ")")
 	return f
 }

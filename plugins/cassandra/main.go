@@ -29,7 +29,7 @@ func (factory) NewWriter(ctx context.Context, sink *sdk.Sink) (sdk.Writer, error
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{config: c, sink: &sink.Sink}
+	w := &writer{config: c, sink: &sink.Sink, batchSize: c.MaxBatchSize}
 	if err = w.prepare(ctx); err == nil {
 		err = w.probe(ctx)
 	}

@@ -9,8 +9,6 @@ import (
 	"math"
 	"slices"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
-
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/plugins/cassandra/internal/session"
 	"github.com/sinkhost/sinkhost/sdk"
@@ -28,10 +26,7 @@ type statement struct {
 	stamp *session.Value
 	size  int
 
-	row     int
-	removes bool
-	// left is the first column that the source left out, or -1.
-	left int
+	row int
 
 	timestamp int64
 	failures  int
@@ -68,17 +63,19 @@ func (s *statements) convert(ctx context.Context, rows *batch.Batch, from, to in
 
 // add appends a row's statement, or returns the column that prevents it and why.
 func (s *statements) add(row batch.Row) (column string, err error) {
-	st := statement{text: s.insert, row: row.Index, removes: row.Op().Removes(), left: -1}
+	st := statement{text: s.insert, row: row.Index}
+	removes := row.Op().Removes()
 	firstValue, firstArg, firstByte := len(s.values), len(s.args), len(s.data)
-	if st.removes {
+	if removes {
 		st.text, st.stamp = s.remove, s.push(append(s.data, make([]byte, 8)...))
 	}
 	if column, err := s.addKey(row); err != nil {
 		return column, err
 	}
 	st.key = s.values[len(s.values)-s.keys:]
-	if !st.removes {
-		if column, err := s.addValues(row, &st); err != nil {
+	if !removes {
+		s.dropOldHalf(row, st.key)
+		if column, err := s.addValues(row); err != nil {
 			return column, err
 		}
 		st.stamp = s.push(append(s.data, make([]byte, 8)...))
@@ -129,33 +126,27 @@ func (s *statements) addKey(row batch.Row) (column string, err error) {
 	return "", nil
 }
 
-func (s *statements) addValues(row batch.Row, st *statement) (column string, err error) {
-	moved := false
-	if n := len(s.all) - 1; n >= 0 && row.Op() == batch.UpdateInsert && s.all[n].row == row.Index-1 && row.Batch.Op(row.Index-1) == batch.UpdateDelete {
-		// An update that keeps its key deletes nothing, so that columns which the stream lacks stay.
-		if moved = !slices.EqualFunc(s.all[n].key, st.key, func(a, b session.Value) bool { return bytes.Equal(a, b) }); !moved {
-			s.all = s.all[:n]
-		}
+// dropOldHalf keeps an update from deleting the row whose key it keeps, and with that the columns that the stream lacks.
+func (s *statements) dropOldHalf(row batch.Row, key []session.Value) {
+	n := len(s.all) - 1
+	if n >= 0 && s.all[n].row == row.Index-1 && row.Op() == batch.UpdateInsert && row.Batch.Op(row.Index-1) == batch.UpdateDelete &&
+		slices.EqualFunc(s.all[n].key, key, func(a, b session.Value) bool { return bytes.Equal(a, b) }) {
+		s.all = s.all[:n]
 	}
+}
+
+func (s *statements) addValues(row batch.Row) (column string, err error) {
 	for n := s.keys; n < len(s.bindings); n++ {
 		b := &s.bindings[n]
-		switch c := row.Batch.Column(b.source); {
-		case !c.IsNull(row.Index):
-			data, err := b.encode(s.data, c, row.Index)
-			if err != nil {
-				return b.name, err
-			}
-			s.push(data)
-		case !c.IsUnchanged(row.Index):
+		if row.IsNull(b.source) {
 			s.pushValue(s.data, nil)
-		case moved:
-			s.all = s.all[:len(s.all)-1] // the old row has the only copy of the value
-			return b.name, errors.New("the source left this value out of an update that changes the key")
-		default:
-			if s.args = append(s.args, gocql.UnsetValue); st.left < 0 {
-				st.left = b.source
-			}
+			continue
 		}
+		data, err := b.encode(s.data, row.Batch.Column(b.source), row.Index)
+		if err != nil {
+			return b.name, err
+		}
+		s.push(data)
 	}
 	return "", nil
 }
@@ -170,13 +161,4 @@ func (st *statement) setStamp(listed bool) {
 		timestamp += int64(st.failures)
 	}
 	binary.BigEndian.PutUint64(*st.stamp, uint64(timestamp))
-}
-
-// keyText is equal for statements of one key.
-func (st *statement) keyText() string {
-	var text []byte
-	for _, value := range st.key {
-		text = append(binary.AppendUvarint(text, uint64(len(value))), value...)
-	}
-	return string(text)
 }

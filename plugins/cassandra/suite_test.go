@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"net"
 	"strings"
@@ -40,7 +39,7 @@ func TestSuite(t *testing.T) {
 		Create: func(t *testing.T, table suite.Table) suite.Place {
 			name := cassandraserver.Keyspace + "." + cql.Quote(table.Name)
 			rig.Must(t, server.Session.Query("CREATE TABLE "+name+" ("+definitionOf(table.Schema)+")").Exec())
-			return suite.Place{Properties: propertiesOf(server, table.Name), Rows: func() [][]any { return rowsOf(t, server, name, table.Schema) }}
+			return suite.Place{Properties: server.Properties(table.Name), Rows: func() [][]any { return rowsOf(t, server, name, table.Schema) }}
 		},
 	})
 }
@@ -59,21 +58,15 @@ func definitionOf(schema batch.Schema) (definition string) {
 // rowsOf lets the server spell the values, so that they owe nothing to the connector's reading of the protocol.
 func rowsOf(t *testing.T, server *cassandraserver.Server, table string, schema batch.Schema) (rows [][]any) {
 	var selected []string
+	var aliases batch.Schema
 	for i, column := range schema.Columns {
+		aliases.Columns = append(aliases.Columns, batch.Field{Name: fmt.Sprint("c", i)})
 		if selected = append(selected, fmt.Sprintf("%s AS c%d", cql.Quote(column.Name), i)); strings.HasPrefix(column.Name, "float") {
 			selected[i] = fmt.Sprintf("CAST(%s AS text) AS c%d", column.Name, i) // JSON has no NaN
 		}
 	}
 	for _, text := range texts(t, server, "SELECT JSON "+strings.Join(selected, ", ")+" FROM "+table) {
-		var fields map[string]any
-		decoder := json.NewDecoder(strings.NewReader(text))
-		decoder.UseNumber()
-		rig.Must(t, decoder.Decode(&fields))
-		row := make([]any, len(schema.Columns))
-		for i := range row {
-			row[i] = fields[fmt.Sprint("c", i)]
-		}
-		rows = append(rows, row)
+		rows = append(rows, suite.RowOfJSON(t, aliases, []byte(text)))
 	}
 	return rows
 }

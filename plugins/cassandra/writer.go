@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"sync/atomic"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
@@ -26,8 +25,8 @@ type writer struct {
 	session    *session.Session
 	statements statements
 	clock      clock
-	// tooLarge is the size of the smallest batch that the server found too large, or 0.
-	tooLarge atomic.Int64
+	// batchSize starts at cassandra.max_batch_size, and falls if the server takes less.
+	batchSize int
 }
 
 // prepare looks at the table and the clock again. That also finds a session that died between calls.
@@ -91,9 +90,6 @@ func (w *writer) Write(ctx context.Context, rows *batch.Batch) error {
 			to++
 		}
 		all, err := w.statements.convert(ctx, rows, from, to)
-		if err == nil {
-			all, err = w.withStoredRows(ctx, rows, all)
-		}
 		if err == nil {
 			err = w.deliver(ctx, all, w.statements.listed)
 		}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -123,8 +122,6 @@ func (b *bulk) send(ctx context.Context, actions []*action) (again []*action, er
 		switch {
 		case r == nil, a.verb == remove && r.missingIndex():
 		case a.verb == create && r.status == http.StatusConflict && r.Type == "version_conflict_engine_exception": // an earlier attempt stored it
-		case a.verb == patch && r.Type == "document_missing_exception":
-			a.refused = errors.New("the source left out a value that did not change, and there is no stored document to keep it from")
 		case r.blamesDocument(), b.config.IndexColumn != "" && r.Type == "invalid_index_name_exception":
 			a.refused = r
 		case r.kind() == abi.Retryable || r.kind() == abi.OutcomeUnknown:

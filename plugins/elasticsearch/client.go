@@ -126,10 +126,7 @@ func (c *client) broken(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	// Under TLS 1.3 a server refuses the client's certificate only after the handshake.
-	if text := err.Error(); strings.Contains(text, "remote error: tls") && strings.Contains(text, "certificate") {
-		return abi.Errorf(abi.InvalidConfig, `%w; check "ssl.cert"`, err)
-	} else if _, dialing := errors.AsType[*abi.Error](err); dialing {
+	if _, dialing := errors.AsType[*abi.Error](err); dialing {
 		return err
 	}
 	return abi.Errorf(abi.OutcomeUnknown, "no reply from %s: %w", c.url, err)

@@ -6,15 +6,19 @@ aliases:
   - {name: opensearch}
 sink_types: [append-only, upsert, retract]
 guarantee: at-least-once
-features: [add_column, drop_column, truncate, unchanged]
+features: [add_column, drop_column, truncate]
+buffer: {batch_size: 8MiB}
 properties:
   - name: url
+    place: true
     type: address
     required: true
     description: The http:// or https:// URL of a node or a load balancer. It may have a path.
   - name: index
+    place: true
     description: The index, alias or data stream. Give either this or index_column.
   - name: index_column
+    place: true
     description: A varchar column that names each row's index, and is left out of the document.
   - name: index_pattern
     description: A prefix and *, which matches every index that index_column names and no index of anyone else.
@@ -73,7 +77,7 @@ properties:
     default: 3
     min: 0
     max: 1000
-    description: How often the server repeats a partial update that met another write.
+    description: With keep_other_fields, how often the server repeats an update that met another write.
   - name: retry.max
     type: int
     default: 8

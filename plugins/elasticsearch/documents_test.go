@@ -36,20 +36,6 @@ func TestUpdatesKeepNoOldValue(t *testing.T) {
 	}
 }
 
-func TestUnchangedValues(t *testing.T) {
-	same := suite.Unchanged
-	f := newFixture(t, "id int32 key, j jsonb, body varchar, r varchar", "routing_column=r")
-	f.send(ins(1, `{"a": 1}`, "long", "r"), ins(2, nil, "long", "r"))
-	f.send(to(1, `{"b": 2}`, same, "r"), from(2, nil, nil, "r"), to(2, same, "new", "r"), ins(3, nil, "long", "r"), to(3, `{}`, same, "r"))
-	stored := []string{`r/1 {"id":1,"j":{"b":2},"body":"long","r":"r"}`, `r/2 {"id":2,"j":null,"body":"new","r":"r"}`, `r/3 {"id":3,"j":{},"body":"long","r":"r"}`}
-	f.want(stored...)
-	f.send(to(9, nil, same, "r"), del(9, nil, nil, "r")) // as when that is sent again
-	suite.WantError(t, f.try(to(9, nil, same, "r")), abi.BadData, "no stored document")
-	suite.WantError(t, f.try(from(1, nil, nil, "r"), to(2, nil, same, "r")), abi.BadData, `"body"`, "changes the document's id")
-	suite.WantError(t, f.try(to(1, nil, same, "other")), abi.BadData, `"body"`, "routing")
-	f.want(stored...)
-}
-
 func TestAlterations(t *testing.T) {
 	f := newFixture(t, idAndV)
 	alter := func(change abi.Alteration) error {

@@ -11,8 +11,6 @@ const (
 	replace
 	// merge writes every column into a document, which it makes if need be.
 	merge
-	// patch writes some columns into a document that must exist.
-	patch
 	remove
 )
 

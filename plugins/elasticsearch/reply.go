@@ -13,14 +13,13 @@ import (
 // bulkPath asks for no more of the reply than is read.
 const bulkPath = "/_bulk?filter_path=items.*.status,items.*.result,items.*.error,error"
 
-var itemNames = [...]string{create: "create", replace: "index", merge: "update", patch: "update", remove: "delete"}
+var itemNames = [...]string{create: "create", replace: "index", merge: "update", remove: "delete"}
 
 // successes are the items of actions that took effect, as the server spells them.
 var successes = [...][]string{
 	create:  {`{"create":{"result":"created","status":201}}`},
 	replace: {`{"index":{"result":"created","status":201}}`, `{"index":{"result":"updated","status":200}}`},
 	merge:   {`{"update":{"result":"created","status":201}}`, `{"update":{"result":"updated","status":200}}`},
-	patch:   {`{"update":{"result":"updated","status":200}}`},
 	remove:  {`{"delete":{"result":"deleted","status":200}}`, `{"delete":{"result":"not_found","status":404}}`},
 }
 

@@ -34,7 +34,7 @@ func TestTheServersSuccessesAreReadQuickly(t *testing.T) {
 	for _, step := range []struct {
 		verb verb
 		id   string
-	}{{create, "a"}, {replace, "a"}, {replace, "b"}, {merge, "b"}, {merge, "c"}, {patch, "c"}, {remove, "d"}, {remove, "e"}} {
+	}{{create, "a"}, {replace, "a"}, {replace, "b"}, {merge, "b"}, {merge, "c"}, {remove, "d"}, {remove, "e"}} {
 		actions = append(actions, &action{verb: step.verb, id: step.id, place: place{index: f.name}, document: []byte(`{"v":1}`)})
 	}
 	f.do(http.MethodPut, "/@/_doc/d", "{}")

@@ -15,7 +15,7 @@ const putFields = `{"script":{"source":"ctx._source.putAll(params.doc)","params"
 func appendActions(dst []byte, actions []*action, version int64, retryOnConflict int) []byte {
 	versioned := `":{"version_type":"external","version":` + strconv.FormatInt(version, 10) + `,"_id":`
 	update := `{"update":{"retry_on_conflict":` + strconv.Itoa(retryOnConflict) + `,"_id":`
-	starts := [...]string{create: `{"create":{"_id":`, replace: `{"index` + versioned, merge: update, patch: update, remove: `{"delete` + versioned}
+	starts := [...]string{create: `{"create":{"_id":`, replace: `{"index` + versioned, merge: update, remove: `{"delete` + versioned}
 	for _, a := range actions {
 		dst = encode.AppendJSONString(append(dst, starts[a.verb]...), a.id)
 		dst = encode.AppendJSONString(append(dst, `,"_index":`...), a.index)
@@ -28,8 +28,6 @@ func appendActions(dst []byte, actions []*action, version int64, retryOnConflict
 			dst = append(append(dst, a.document...), '\n')
 		case merge:
 			dst = append(append(append(dst, putFields...), a.document...), `}},"scripted_upsert":true,"upsert":{}}`+"\n"...)
-		case patch:
-			dst = append(append(append(dst, putFields...), a.document...), "}}}\n"...)
 		}
 	}
 	return dst

@@ -1,12 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -57,7 +56,7 @@ func TestSuite(t *testing.T) {
 	}
 	client := ca.Client("app")
 	suite.Run(t, suite.Target{
-		Connector: "plugins/elasticsearch", Factory: factory{}, Awkward: "größe+%2f.{x}&=;'", Types: types,
+		Connector: "plugins/elasticsearch", Factory: factory{}, Awkward: "größe+%2f.{x}&=;'", Types: types(),
 		Addresses: []string{server.Address, plain.Listener.Addr().String(), secure.Listener.Addr().String(), mutual.Listener.Addr().String()},
 		NotInKeys: []batch.Kind{batch.Interval, batch.List, batch.Struct, batch.Map, batch.Vector},
 		Crash:     server.Crash, Start: server.Start,
@@ -79,7 +78,7 @@ func TestSuite(t *testing.T) {
 				Properties: map[string]string{"url": "http://" + server.Address, "index": table.Name, "delimiter": "_"},
 				Rows: func() (rows [][]any) {
 					for _, d := range documentsOf(t, server, table.Name) {
-						rows = append(rows, rowOf(t, table.Schema, d.Source))
+						rows = append(rows, suite.RowOfJSON(t, table.Schema, d.Source))
 					}
 					return rows
 				},
@@ -88,30 +87,12 @@ func TestSuite(t *testing.T) {
 	})
 }
 
-func rowOf(t *testing.T, schema batch.Schema, source []byte) (row []any) {
-	var fields map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(source))
-	decoder.UseNumber()
-	rig.Must(t, decoder.Decode(&fields))
-	for _, column := range schema.Columns {
-		row = append(row, fields[column.Name])
-	}
-	return row
-}
-
-var types = map[string]string{
-	"boolean": "true", "boolean false": "false", "int16": "-32768", "int32": "2147483647",
-	"int64": "9223372036854775807", "int64 lowest": "-9223372036854775808",
-	"float32": "0.1", "float32 NaN": suite.Refused, "float64": "0.30000000000000004", "float64 infinite": suite.Refused,
-	"decimal": "-1234.50", "decimal NaN": "NaN", "decimal long": suite.LongDecimal,
-	"varchar": "Größe 😀", "varchar empty": "", "varchar awkward": suite.AwkwardText, "varchar zero byte": "a\x00b",
-	"bytea": "AP8nXAo=", "bytea empty": "", "jsonb": "map[a:one b:[2 3]]",
-	"date": "2021-04-01", "date far": "+12345-06-07", "date infinite": suite.Refused,
-	"time": "12:34:56.789000", "time micros": "00:00:00.000001", "time 24:00": "24:00:00.000000",
-	"timestamp": "2021-04-01 12:34:56.789000", "timestamp before 1970": "1969-12-31 23:59:59.999999", "timestamp infinite": "-infinity",
-	"timestamptz": "2021-04-01 12:34:56.789000", "timestamptz micros": "2021-04-01 12:34:56.789012", "timestamptz infinite": suite.Refused,
-	"interval": "P1Y2M3DT0H0M4.5S", "interval of mixed signs": "P0Y1M-2DT0H0M0S", "serial": "0x00000000000000ff",
-	"int256": "-42", "int256 lowest": "-57896044618658097711785492504343953926634992332820282019728792003956564819968",
-	"list": "[2 1 2]", "list empty": "[]", "list with NULL": "[1 <nil>]", "struct": "map[a:1 b:x]", "struct with NULL": "map[a:<nil> b:x]",
-	"map": "map[k:1.5]", "vector": "[1.5 -2.0]", "variant": "AQAAAA==",
+// types has what the mapping above leaves of the samples.
+func types() map[string]string {
+	types := suite.JSONTypes()
+	maps.Copy(types, map[string]string{
+		"float32 NaN": suite.Refused, "float64 infinite": suite.Refused, "date infinite": suite.Refused, "timestamptz infinite": suite.Refused,
+		"jsonb": "map[a:one b:[2 3]]", "timestamptz": "2021-04-01 12:34:56.789000", "timestamptz micros": "2021-04-01 12:34:56.789012",
+	})
+	return types
 }

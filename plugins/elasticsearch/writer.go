@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
@@ -60,13 +59,11 @@ func (w *writer) Write(ctx context.Context, rows *batch.Batch) error {
 			return err
 		}
 	}
-	if err := w.documents.encode(rows); err != nil {
+	if err := w.documents.records.Encode(rows, 0, rows.Len()); err != nil {
 		return err
 	}
-	for i := range changes {
-		if err := w.plan(ctx, p, changes, rows.Row(i)); err != nil {
-			return err
-		}
+	for row := range rows.Rows {
+		w.plan(p, changes, row)
 	}
 	w.bulk.begin()
 	reported := map[int]bool{} // a row that moves has several actions
@@ -118,10 +115,10 @@ func follows(row batch.Row) bool {
 }
 
 // plan adds the actions of one row.
-func (w *writer) plan(ctx context.Context, p *plan, changes []change, row batch.Row) error {
+func (w *writer) plan(p *plan, changes []change, row batch.Row) {
 	c, i := changes[row.Index], row.Index
 	if c.id == "" {
-		return nil
+		return
 	}
 	h := p.history(c.id)
 	if row.Op().Removes() {
@@ -131,27 +128,18 @@ func (w *writer) plan(ctx context.Context, p *plan, changes []change, row batch.
 		if i+1 == len(changes) || !follows(row.Batch.Row(i+1)) || !w.replaces(changes, row.Batch, i+1) {
 			h.removeExcept(place{}, c.id, i)
 		}
-		return nil
+		return
 	}
-	a := &action{verb: replace, id: c.id, place: c.place, row: i}
-	var left int
-	switch a.document, left = w.documents.of(row); {
-	case left >= 0:
-		a.verb = patch
-		if follows(row) && changes[i-1].id != c.id || len(h.places) > 0 && !slices.Equal(h.places, []place{c.place}) {
-			return sdk.Reject(ctx, row, w.layout.name(left),
-				errors.New("the source left this value out of an update that changes the document's id, index or routing"))
-		}
-	case len(w.layout.key) == 0:
+	a := &action{verb: replace, id: c.id, place: c.place, document: w.documents.of(row), row: i}
+	if len(w.layout.key) == 0 {
 		a.verb = create
-	case w.config.KeepOtherFields:
+	} else if w.config.KeepOtherFields {
 		a.verb = merge
 	}
 	h.removeExcept(c.place, c.id, i)
 	if h.add(a); w.layout.indexMoves || w.layout.routingMoves {
 		h.note(c.place)
 	}
-	return nil
 }
 
 // replaces reports whether the new half of an update has the id of the old half, even if it was set

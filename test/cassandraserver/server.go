@@ -69,6 +69,14 @@ func Launch(flags ...string) (*Server, error) {
 	return s, nil
 }
 
+// Properties returns those of a sink into a table of Keyspace.
+func (s *Server) Properties(table string) map[string]string {
+	return map[string]string{
+		"cassandra.url": s.Address, "cassandra.datacenter": Datacenter, "cassandra.keyspace": Keyspace, "cassandra.table": table,
+		"cassandra.username": User, "cassandra.password": Password,
+	}
+}
+
 func (s *Server) logIn() (err error) {
 	s.logOut()
 	if err := daemon.Listening(s.Address); err != nil {

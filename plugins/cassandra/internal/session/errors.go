@@ -52,8 +52,6 @@ func explainConnect(address string, err error) error {
 	switch text := err.Error(); {
 	case code(err) == gocql.ErrCodeCredentials && !passes(err), strings.HasPrefix(text, "authentication required"):
 		return abi.Errorf(abi.InvalidConfig, `%s refused the login: %w; check "cassandra.username" and "cassandra.password"`, address, err)
-	case strings.Contains(text, "remote error: tls") && strings.Contains(text, "certificate"):
-		return abi.Errorf(abi.InvalidConfig, `%s refused the connection: %w; check "ssl.cert"`, address, err)
 	case dialing:
 		return err
 	default:
