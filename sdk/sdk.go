@@ -24,7 +24,8 @@ type Factory interface {
 	NewCoordinator(ctx context.Context, sink *Sink) (Coordinator, error)
 }
 
-// Describer is a Factory whose target has columns of its own, which a source can be matched against.
+// Describer is a Factory whose target has columns of its own, which a source can be matched against, or
+// could be what a source reads.
 type Describer interface {
 	// Describe returns nothing for a target that does not exist yet. The sink has no columns. It changes nothing.
 	Describe(ctx context.Context, sink *Sink) (abi.Described, error)

@@ -162,8 +162,8 @@ func (r *run) publish(c *commit, checkpoint journal.Checkpoint, staged []*outlet
 	return nil
 }
 
-// rollBack follows a commit that the target has refused for one of its rows. The source is then read
-// again from the earlier positions, where the row may have been mended.
+// rollBack follows a commit that the target has refused as a whole, such as for one of its rows. The source
+// is then read again from the earlier positions, where the row may have been mended.
 func (r *run) rollBack(part *outlet.Sealed, epoch uint64, refusal error) error {
 	if done, _ := r.lease.RollBack(r.hard, false); !done {
 		return refusal
@@ -173,7 +173,7 @@ func (r *run) rollBack(part *outlet.Sealed, epoch uint64, refusal error) error {
 		return err
 	}
 	row, _ := errors.AsType[*abi.Error](refusal)
-	return fmt.Errorf("%w; epoch %d was rolled back, and is read again once you have mended the row or the target, or given the sink on_error = dead-letter", row, epoch)
+	return fmt.Errorf("%w; epoch %d was rolled back, and is read again at the next start; if a row is at fault, first mend it or the target, or give the sink on_error = dead-letter", row, epoch)
 }
 
 // each runs work on all items at once, and returns the first failure.

@@ -114,6 +114,7 @@ func (b *binding) settle(ctx context.Context, j *journal.Journal, lease *journal
 		err := b.target.Finish(ctx, table, len(prepared.tables) > 1)
 		if abi.KindOf(err) == abi.BadData {
 			if done, _ := lease.RollBack(ctx, false); done {
+				b.env.Log.Warn("the target refused a prepared epoch", "epoch", prepared.epoch, "error", err)
 				break
 			}
 		}

@@ -19,8 +19,10 @@ func (i *Instance) Describe(ctx context.Context, sink abi.Sink) (described abi.D
 	if _, ok := i.module.exports[abi.ExportDescribe]; !ok {
 		return described, nil
 	}
-	if err := i.call(ctx, abi.ExportDescribe, sink, &described); err != nil || described.Schema == nil {
+	if err := i.call(ctx, abi.ExportDescribe, sink, &described); err != nil {
 		return abi.Described{}, err
+	} else if described.Schema == nil {
+		return described, nil
 	}
 	if err := described.Schema.Validate(); err != nil {
 		return abi.Described{}, abi.Errorf(abi.Fatal, "the reply of %s is not valid: %s", abi.ExportDescribe, i.clip(err.Error()))

@@ -23,10 +23,21 @@ func (factory) Validate(ctx context.Context, sink *sdk.Sink) error {
 		return err
 	}
 	defer w.Close()
-	if err := w.cluster.CheckTopic(ctx); err != nil || sink.Mode != abi.Coordinated {
+	if _, err := w.cluster.TopicID(ctx); err != nil || sink.Mode != abi.Coordinated {
 		return err
 	}
 	return w.cluster.CheckTransactions(ctx)
+}
+
+// Describe implements sdk.Describer, so that a pipeline does not write to the topic that it reads.
+func (factory) Describe(ctx context.Context, sink *sdk.Sink) (described abi.Described, err error) {
+	cluster, err := broker.New(sink)
+	if err != nil {
+		return described, err
+	}
+	defer cluster.Close()
+	described.ID, err = cluster.TopicID(ctx)
+	return described, err
 }
 
 func (factory) NewWriter(ctx context.Context, sink *sdk.Sink) (sdk.Writer, error) {

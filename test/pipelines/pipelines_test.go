@@ -65,7 +65,7 @@ type job struct {
 }
 
 var plugins = sync.OnceValues(func() (flags []string, err error) {
-	for _, dir := range []string{rig.FS, rig.Postgres, rig.Ledger} {
+	for _, dir := range []string{rig.FS, rig.Postgres, rig.Kafka, rig.Ledger} {
 		module, err := built.Connector(dir)
 		if err != nil {
 			return nil, err

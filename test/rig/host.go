@@ -25,6 +25,7 @@ import (
 const (
 	FS       = "plugins/fs"
 	Postgres = "plugins/postgres"
+	Kafka    = "plugins/kafka"
 	Ledger   = "test/connectors/ledger"
 	Probe    = "test/connectors/probe"
 )

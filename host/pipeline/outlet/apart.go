@@ -29,7 +29,9 @@ func (t *Target) CheckApart(ctx context.Context, tables []source.Table) error {
 			return err
 		}
 		id := cmp.Or(described.ID, fmt.Sprint(properties))
-		if read := slices.IndexFunc(tables, func(other source.Table) bool { return other.ID == id }); read >= 0 {
+		if read := slices.IndexFunc(tables, func(other source.Table) bool { return other.ID == id }); read >= 0 && table.Name == "" {
+			return abi.Errorf(abi.InvalidConfig, "the sink's target is what the source reads, so rows would go round for ever; name another in the sink")
+		} else if read >= 0 {
 			return abi.Errorf(abi.InvalidConfig, "the target of table %s is the source's own table %s; name another table or database in the sink", table, tables[read])
 		} else if other, shared := taken[id]; shared {
 			return abi.Errorf(abi.InvalidConfig, "tables %s and %s would go to the same target; write {schema} too in the sink's properties", other, table)

@@ -51,8 +51,8 @@ func (c Catalog) FromFlags(from, to string, set map[string]string) (s Spec, err 
 	}
 	read, written := mainNames(kind.Properties, s.Source), mainNames(m.Properties, s.Sink)
 	subject := nameFrom(cmp.Or(read["topic"], read["table.name"], stem(read["path"])))
-	if _, ok := manifest.Find(m.Properties, "table"); ok && written["table"] == "" && read["table.name"] == "" && subject != "" {
-		s.Sink["table"], written["table"] = subject, subject
+	if table, ok := manifest.Find(m.Properties, "table"); ok && written[table.Name] == "" && read["table.name"] == "" && subject != "" {
+		s.Sink[table.Name], written[table.Name] = subject, subject
 	}
 	if _, ok := manifest.Find(m.Properties, createTable); ok && written[createTable] == "" {
 		s.Sink[createTable] = "true"

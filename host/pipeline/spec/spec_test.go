@@ -179,7 +179,7 @@ func TestWhichPropertiesArePlaces(t *testing.T) {
 		{"http://a/in", "url=http://a/other", true}, {"http://a/in", "oauth2.token_url=http://b", false},
 		{"mysql://app@db/shop", "database=other", true}, {"mysql://app@db/shop", "user=other", false},
 		{"redis://a", "key_format=other:{id}", true},
-		{"cassandra", "cassandra.keyspace=other", true}, {"elasticsearch", "index=other", true},
+		{"cassandra", "cassandra.keyspace=other", true}, {"cassandra", "cassandra.table=a", false}, {"elasticsearch", "index=other", true},
 		{"out", "fs.path=other", true}, {"out", "max_row_count=1", false},
 	} {
 		if moved := fromFlags(t, "a.csv", c.to).Name != fromFlags(t, "a.csv", c.to, c.set).Name; moved != c.place {

@@ -71,13 +71,17 @@ func (t *topic) start(ctx context.Context, stored source.Positions) (positions, 
 }
 
 func (t *topic) Tables() []source.Table {
-	switch {
-	case t.schema == nil:
+	if t.schema == nil {
 		return nil
-	case t.format == plain:
-		return []source.Table{{Schema: *t.schema, Changes: abi.AppendOnly}}
 	}
-	return []source.Table{{Schema: *t.schema, Changes: abi.Upsert}}
+	table := source.Table{Schema: *t.schema, Changes: abi.Upsert}
+	if t.format == plain {
+		table.Changes = abi.AppendOnly
+	}
+	if id := t.opened.identity(); id != "" {
+		table.ID = "kafka:" + id
+	}
+	return []source.Table{table}
 }
 
 func (t *topic) Plan(ctx context.Context, stored source.Positions) (plan source.Plan, err error) {

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"slices"
 	"strings"
 	"time"
 
@@ -140,60 +139,4 @@ func (c *Cluster) explain(err error) error {
 var needsNewProducer = map[*kerr.Error]bool{
 	kerr.OutOfOrderSequenceNumber: true, kerr.UnknownProducerID: true, kerr.InvalidProducerEpoch: true, kerr.ProducerFenced: true,
 	kerr.InvalidProducerIDMapping: true, kerr.InvalidTxnState: true, kerr.TransactionAbortable: true,
-}
-
-// leaders returns the broker that leads each partition, which is negative where none does.
-func (c *Cluster) leaders(ctx context.Context, create bool) ([]int32, error) {
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics, request.AllowAutoTopicCreation = []kmsg.MetadataRequestTopic{{Topic: &c.Topic}}, create
-	response, err := request.RequestWith(ctx, c.client)
-	if err != nil {
-		return nil, err
-	} else if len(response.Topics) != 1 {
-		return nil, fmt.Errorf("the broker described %d topics in place of one", len(response.Topics))
-	}
-	topic := &response.Topics[0]
-	if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
-		return nil, err
-	} else if len(topic.Partitions) == 0 {
-		return nil, kerr.LeaderNotAvailable
-	}
-	leaders := slices.Repeat([]int32{-1}, len(topic.Partitions))
-	for _, p := range topic.Partitions {
-		if p.Partition >= 0 && int(p.Partition) < len(leaders) {
-			leaders[p.Partition] = p.Leader
-		}
-	}
-	return leaders, nil
-}
-
-// findTopic is leaders at the start of a stream, which waits only as long as a broker may take to hear
-// of a new topic, or as it takes to try every seed.
-func (c *Cluster) findTopic(ctx context.Context, create bool) (leaders []int32, err error) {
-	patience := c.newPatience(time.Second)
-	if create {
-		patience.limit = 10 * time.Second
-	}
-	err = c.persist(ctx, patience, func() (err error) {
-		for range c.seeds() {
-			if leaders, err = c.leaders(ctx, create); abi.KindOf(err) != abi.Retryable {
-				break
-			}
-		}
-		return err
-	})
-	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		err = abi.Errorf(abi.TargetMismatch, "%w %q at %s; create it", errNoTopic, c.Topic, c.Servers)
-	}
-	return leaders, err
-}
-
-var errNoTopic = errors.New("there is no topic")
-
-// CheckTopic reports why the topic cannot be reached. It creates none.
-func (c *Cluster) CheckTopic(ctx context.Context) error {
-	if _, err := c.findTopic(ctx, false); !c.AutoCreate || !errors.Is(err, errNoTopic) {
-		return err
-	}
-	return nil
 }

@@ -52,9 +52,9 @@ type Producer struct {
 
 // NewProducer finds the topic's partitions.
 func NewProducer(ctx context.Context, c *Cluster) (*Producer, error) {
-	leaders, err := c.findTopic(ctx, c.AutoCreate)
+	found, err := c.find(ctx, c.AutoCreate)
 	return &Producer{
-		Cluster: c, batcher: batcher{compression: c.Compression}, leaders: leaders, refreshed: time.Now(),
+		Cluster: c, batcher: batcher{compression: c.Compression}, leaders: found.leaders, refreshed: time.Now(),
 		byKey: kgo.StickyKeyPartitioner(nil).ForTopic(c.Topic), turn: rand.IntN(1 << 20),
 	}, err
 }
@@ -71,9 +71,9 @@ func (p *Producer) Begin(ctx context.Context, stage string) error {
 }
 
 func (p *Producer) refresh(ctx context.Context) error {
-	leaders, err := p.Cluster.leaders(ctx, false)
+	found, err := p.describe(ctx, false)
 	if err == nil {
-		p.leaders, p.refreshed = leaders, time.Now()
+		p.leaders, p.refreshed = found.leaders, time.Now()
 	}
 	return err
 }
