@@ -146,6 +146,14 @@ func (s *Sink) Lacks(features ...abi.Feature) error {
 	return nil
 }
 
+// Unquote returns the column that an item of the property primary_key names if it is in SQL's quotes.
+func Unquote(name string) string {
+	if len(name) > 2 && name[0] == '"' && name[len(name)-1] == '"' {
+		return strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
+	}
+	return name
+}
+
 // keyOf prefers the schema's key, which is what the engine made of the property.
 func keyOf(schema *batch.Schema, property string) ([]int, error) {
 	if len(schema.Key) > 0 || strings.TrimSpace(property) == "" {
@@ -155,8 +163,8 @@ func keyOf(schema *batch.Schema, property string) ([]int, error) {
 	for name := range strings.SplitSeq(property, ",") {
 		name = strings.TrimSpace(name)
 		i := schema.Index(name)
-		if i < 0 && len(name) > 2 && name[0] == '"' && name[len(name)-1] == '"' {
-			i = schema.Index(strings.ReplaceAll(name[1:len(name)-1], `""`, `"`))
+		if i < 0 {
+			i = schema.Index(Unquote(name))
 		}
 		if i < 0 {
 			var names []string

@@ -68,6 +68,17 @@ func TestDeadLettersAreKeptOnce(t *testing.T) {
 	}
 }
 
+func TestDeadLettersOfACommitThatIsAppliedAndThenFenced(t *testing.T) {
+	h := ledgerHost(t)
+	sink, book := ledgerSink(t, h, "on_error=dead-letter", "commit.mode=coordinated", "reject=commit")
+	book.Fail("applied", "fenced")
+	staged := epoch(t, h.Writer(sink), 1, 1, -2)
+	rig.WantStatus(t, h.Coordinator(sink).Commit(1, staged), codes.Aborted)
+	must(t, h.Coordinator(sink).Commit(1, staged))
+	wantIDs(t, book.Path, 1)
+	wantLetters(t, h, sink.Name, 2)
+}
+
 func faultyLedgerHost(t *testing.T) *rig.Host {
 	return rig.Start(t, rig.Options{Connectors: []string{rig.Ledger}, Build: []string{"-tags=faults"}})
 }

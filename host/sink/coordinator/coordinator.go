@@ -145,8 +145,9 @@ func (f *Failure) Error() string { return fmt.Sprintf("committing epoch %d: %v",
 
 func (f *Failure) Unwrap() error { return f.Cause }
 
-// withoutEffect are the failures after which the target is known not to have taken the attempt.
-var withoutEffect = []abi.ErrorKind{abi.BadData, abi.Retryable, abi.TargetMismatch, abi.Fenced}
+// withoutEffect are the failures after which the target is known not to have taken the attempt. Being fenced
+// is none: that can happen while a connector looks up what became of the attempt.
+var withoutEffect = []abi.ErrorKind{abi.BadData, abi.Retryable, abi.TargetMismatch}
 
 func (c *Coordinator) finish(ctx context.Context, commit *journal.Commit) error {
 	attempt := randomid.New()
