@@ -81,6 +81,22 @@ func TestTokensAreKeptAndRenewed(t *testing.T) {
 	want(t, f.headers("Authorization"), "Bearer token0", "Bearer token1")
 }
 
+func TestAnAnswerThatEchoesTheRequestShowsNoSecret(t *testing.T) {
+	f := newFixture(t, payloads)
+	f.host.Sink.Properties["url"] = f.server.URL + "/hooks/hush%20in%20path?token=hush+in+query"
+	withIssuer(f, 3600).answer = func(w http.ResponseWriter, _ received, _ int) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"access_token": "hush-in-token"}`)
+	}
+	f.answer = func(w http.ResponseWriter, r received, _ int) {
+		http.Error(w, fmt.Sprintln("Cannot POST", r.RequestURI, r.URL.Path, r.URL.Query(), r.Header.Get("Authorization")), http.StatusNotFound)
+	}
+	err := f.try(ins("a"))
+	if suite.WantError(t, err, abi.TargetMismatch, "Cannot POST /hooks/…?token=…"); strings.Contains(err.Error(), "hush") {
+		t.Errorf("an error shows a secret: %v", err)
+	}
+}
+
 func TestFailuresOfTheTokenEndpoint(t *testing.T) {
 	f := newFixture(t, payloads)
 	f.host.SetAside = true // and no row may be blamed

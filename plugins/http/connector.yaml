@@ -87,6 +87,7 @@ properties:
   - name: oauth2.scope
     description: The scopes to ask for, with spaces between.
   - name: oauth2.param.*
+    secret: true
     description: Another parameter of the token request, such as oauth2.param.audience.
   - name: hmac.secret
     secret: true

@@ -93,19 +93,6 @@ func (e *endpoint) reach(ctx context.Context) error {
 	return conn.Close()
 }
 
-// refusal is an answer other than 2xx.
-type refusal struct {
-	status     int
-	retryAfter time.Duration
-	error
-}
-
-func (r *refusal) Unwrap() error { return r.error }
-
-func refusalOf(response *http.Response, kind abi.ErrorKind, format string, args ...any) error {
-	return &refusal{response.StatusCode, retry.After(response.Header.Get("Retry-After"), response.Header.Get("Date")), abi.Errorf(kind, format, args...)}
-}
-
 // post returns nil only for a 2xx to this very request. When ctx ends it waits no longer, but lets an
 // attempt finish: cut short, that could still land after rows that the next writer sends.
 func (e *endpoint) post(ctx context.Context, r request) (err error) {
@@ -159,7 +146,7 @@ func (e *endpoint) attempt(ctx context.Context, r request) error {
 	if response.StatusCode == http.StatusUnauthorized && e.tokens != nil {
 		e.tokens.discard(authorization)
 	}
-	return verdict(r.url.Host, response)
+	return verdict(r.url, authorization, response)
 }
 
 func (e *endpoint) headerOf(ctx context.Context, r request) (header http.Header, authorization string, err error) {
@@ -177,41 +164,4 @@ func (e *endpoint) headerOf(ctx context.Context, r request) (header http.Header,
 		err = e.signer.sign(header, r, time.Now())
 	}
 	return header, authorization, err
-}
-
-// unanswered names only the host, since the rest of a URL may hold a token.
-func unanswered(host string, kind abi.ErrorKind, err error) error {
-	if own, ok := errors.AsType[*abi.Error](err); ok { // from connecting, so nothing was sent
-		return own
-	}
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err
-	}
-	return abi.Errorf(kind, "%s gave no answer: %w", host, err)
-}
-
-const (
-	// maxQuoted is how much of an answer goes into an error.
-	maxQuoted = 500
-	// maxDrained is how much of an answer is read so that its connection can be used again.
-	maxDrained = 1 << 20
-)
-
-func verdict(host string, response *http.Response) error {
-	status := response.StatusCode
-	if status/100 == 2 {
-		if response.ContentLength != 0 {
-			_, _ = io.CopyN(io.Discard, response.Body, maxDrained) // the status has said all
-		}
-		return nil
-	}
-	if status/100 == 3 {
-		to := "another place"
-		if location, err := response.Location(); err == nil {
-			to = location.Scheme + "://" + location.Host
-		}
-		return refusalOf(response, abi.TargetMismatch, "%s answered %s, which is no delivery; post straight to where it redirects, on %s", host, response.Status, to)
-	}
-	said, _ := io.ReadAll(io.LimitReader(response.Body, maxQuoted)) // it only adds to the message
-	return refusalOf(response, httpclient.Kind(status), "%s answered %s: %q", host, response.Status, said)
 }

@@ -51,7 +51,7 @@ properties:
     description: Write jsonb as a string that holds the JSON text, or as the value itself.
   - name: float.handling.mode
     values: [string, "null"]
-    description: Write NaN and infinite floats as the strings NaN, Infinity and -Infinity, or as null.
+    description: Write NaN and infinite floats as the strings NaN, Infinity and -Infinity, or as null. With schemas.enable they are refused unless this is given.
   - name: properties.security.protocol
     values: [plaintext, ssl, sasl_plaintext, sasl_ssl]
     default: plaintext

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/base64"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os/exec"
 	"regexp"
@@ -152,6 +153,16 @@ func TestKafkaConnectReadsEveryType(t *testing.T) {
 		"list=[2, 1, 2],struct=Struct{a=1,b=x},map={k=1.5},vector=[1.5, -2.0]", "source=Struct{db=shop,table=orders,ts_ms=", "op=c")
 	rig.WantWords(t, read[3], "date=737881", "timestamptz=Thu Apr 01 12:34:56 UTC 2021")
 	rig.WantWords(t, read[5], "date=2021-04-01,time=12:34:56.789000,timestamp=2021-04-01 12:34:56.789000,timestamptz=1617280496789000")
+}
+
+func TestFloatsThatKafkaConnectWouldReadAsZero(t *testing.T) {
+	f := newFixture(t, 1, suite.Columns("id int32 key, x float64"), "format=debezium")
+	for _, x := range []float64{math.NaN(), math.Inf(-1)} {
+		suite.WantError(t, f.write(f.writer(abi.Local), ins(1, x)), abi.BadData, `"x"`, "float.handling.mode")
+	}
+	f.host.Sink.Properties["float.handling.mode"] = "null"
+	f.send(ins(1, math.NaN()))
+	rig.WantWords(t, f.lines()[0], `"after":{"id":1,"x":null}`)
 }
 
 func TestPropertiesThatDoNotFit(t *testing.T) {

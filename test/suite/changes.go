@@ -77,6 +77,28 @@ func (r *run) changes(t *testing.T, mode abi.CommitMode) {
 	s.want(Insert(1, 5))
 }
 
+// twoWriters moves a key from one writer to the other: between epochs, and where commits order them, within one.
+func (r *run) twoWriters(t *testing.T, mode abi.CommitMode) {
+	s := r.newStream(t, mode, "id int32 key, note varchar")
+	other := r.host.Writer(s.sink)
+	together := func(own, others []Change) {
+		t.Helper()
+		epoch, metadata, err := s.stage(own)
+		rig.Must(t, err)
+		rig.Must(t, other.Write(epoch, Batch(t, s.sink.Schema, others...)))
+		more, err := other.Checkpoint(epoch)
+		rig.Must(t, err)
+		rig.Must(t, s.commit(epoch, metadata, more))
+	}
+	together([]Change{Insert(1, "a"), Insert(2, "b")}, []Change{Insert(3, "c"), Insert(4, "d")})
+	together([]Change{Delete(3, "c")}, []Change{From(1, "a"), To(1, "new")})
+	s.want(Insert(1, "new"), Insert(2, "b"), Insert(4, "d"))
+	if s.coordinated() && !r.InOrderOfArrival {
+		together([]Change{Insert(4, "moved")}, []Change{Delete(4, "d")})
+		s.want(Insert(1, "new"), Insert(2, "b"), Insert(4, "moved"))
+	}
+}
+
 // randomChanges returns n changes of a few keys, and applies them to the model.
 func randomChanges(random *rand.Rand, model map[int]Change, n int) (changes []Change) {
 	for range n {

@@ -81,11 +81,11 @@ func (s *stream) stage(batches ...[]Change) (epoch uint64, metadata client.Metad
 	return s.epoch - 1, metadata, err
 }
 
-func (s *stream) commit(epoch uint64, metadata client.Metadata) error {
+func (s *stream) commit(epoch uint64, metadata ...client.Metadata) error {
 	if err := s.connect(); err != nil || !s.coordinated() {
 		return err
 	}
-	return s.coordinator.Commit(epoch, metadata)
+	return s.coordinator.Commit(epoch, metadata...)
 }
 
 // try delivers the rest of an epoch.

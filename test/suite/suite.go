@@ -41,6 +41,8 @@ type Target struct {
 	NotInKeys []batch.Kind
 	// MergesEqualRows says that even an append-only sink's rows are kept by their first column.
 	MergesEqualRows bool
+	// InOrderOfArrival says that a commit cannot put one writer's deletes before another's upserts.
+	InOrderOfArrival bool
 	// Logins must have the names "password", "wrong password", "TLS" and "unknown CA", and may have more.
 	Logins []Login
 	// Crash kills the server, and Start starts it again with the same data and addresses.
@@ -103,6 +105,7 @@ func Run(t *testing.T, target Target) {
 				t.Run(string(mode), func(t *testing.T) {
 					t.Run("appends", func(t *testing.T) { r.appends(t, mode) })
 					t.Run("changes", func(t *testing.T) { r.changes(t, mode) })
+					t.Run("two writers", func(t *testing.T) { r.twoWriters(t, mode) })
 					t.Run("awkward names", func(t *testing.T) { r.awkward(t, mode) })
 					t.Run("host killed", func(t *testing.T) { r.hostKilled(t, mode) })
 				})

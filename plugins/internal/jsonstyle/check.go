@@ -13,7 +13,9 @@ import (
 // KeyCheck finds keys that lose something when they are encoded, which would let one row replace
 // another. In any column it finds infinite dates and timestamps that would have to be numbers.
 type KeyCheck struct {
+	schema  *batch.Schema
 	options encode.Options
+	finite  bool
 	// columns are those that can hold such a value.
 	columns []checked
 }
@@ -25,9 +27,17 @@ type checked struct {
 
 // NewKeyCheck returns the check of a schema's rows.
 func NewKeyCheck(schema *batch.Schema, options encode.Options) *KeyCheck {
-	k := &KeyCheck{options: options}
-	for position, column := range schema.Columns {
-		if key := slices.Contains(schema.Key, position); k.atRisk(column.Type, key) {
+	return (&KeyCheck{schema: schema, options: options}).prepare()
+}
+
+// Finite returns a check that also finds NaN and infinite floats in any column.
+func (k *KeyCheck) Finite() *KeyCheck {
+	return (&KeyCheck{schema: k.schema, options: k.options, finite: true}).prepare()
+}
+
+func (k *KeyCheck) prepare() *KeyCheck {
+	for position, column := range k.schema.Columns {
+		if key := slices.Contains(k.schema.Key, position); k.atRisk(column.Type, key) {
 			k.columns = append(k.columns, checked{position, key})
 		}
 	}
@@ -47,7 +57,7 @@ func (k *KeyCheck) atRisk(t batch.Type, key bool) bool {
 	case batch.JSONB:
 		return key && k.options.JSONB == "dynamic"
 	case batch.Float32, batch.Float64:
-		return key && k.options.NonFinite == "null"
+		return k.finite || key && k.options.NonFinite == "null"
 	}
 	return slices.ContainsFunc(t.Fields, func(field batch.Field) bool { return k.atRisk(field.Type, key) })
 }
@@ -90,9 +100,9 @@ func (k *KeyCheck) check(c *batch.Column, i int, key bool) (reason string) {
 		}
 		return ""
 	case batch.Float32:
-		return checkFloat(float64(c.Float32(i)))
+		return k.checkFloat(float64(c.Float32(i)))
 	case batch.Float64:
-		return checkFloat(c.Float64(i))
+		return k.checkFloat(c.Float64(i))
 	default:
 		return k.checkInside(c, i, key)
 	}
@@ -105,11 +115,14 @@ func (k *KeyCheck) check(c *batch.Column, i int, key bool) (reason string) {
 	return ""
 }
 
-func checkFloat(f float64) (reason string) {
-	if math.IsNaN(f) || math.IsInf(f, 0) {
-		return "as null the key could not be told from another; set float.handling.mode to string"
+func (k *KeyCheck) checkFloat(f float64) (reason string) {
+	switch {
+	case !math.IsNaN(f) && !math.IsInf(f, 0):
+		return ""
+	case k.finite:
+		return "it is not finite, and a reader that follows the schema would take it for 0; choose a float.handling.mode"
 	}
-	return ""
+	return "as null the key could not be told from another; set float.handling.mode to string"
 }
 
 func (k *KeyCheck) checkInside(c *batch.Column, i int, key bool) (reason string) {

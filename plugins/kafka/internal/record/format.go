@@ -72,7 +72,9 @@ func NewFormat(sink *sdk.Sink) (*Format, error) {
 	if c.Schemas == "true" {
 		f.keyWrap.head, f.valueWrap.head = schemaHeads(sink, style, f.debezium != nil)
 	}
-	f.check = jsonstyle.NewKeyCheck(schema, style)
+	if f.check = jsonstyle.NewKeyCheck(schema, style); c.Schemas == "true" && c.Float == "" {
+		f.check = f.check.Finite()
+	}
 	var err error
 	if f.values, err = sdk.NewRecords(schema, style); err != nil || len(schema.Key) == 0 {
 		return f, err
