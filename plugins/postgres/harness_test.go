@@ -11,43 +11,22 @@ import (
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/sdk/sinktest"
 	"github.com/sinkhost/sinkhost/test/pgserver"
+	"github.com/sinkhost/sinkhost/test/suite"
 )
 
 func TestMain(m *testing.M) { os.Exit(pgserver.Main(m)) }
 
 var modes = []abi.CommitMode{abi.Local, abi.Coordinated}
 
-// schemaOf reads columns such as "id int32 key, name varchar".
-func schemaOf(columns string) batch.Schema {
-	var schema batch.Schema
-	for i, column := range strings.Split(columns, ",") {
-		words := strings.Fields(column)
-		var kind batch.Kind
-		if err := kind.UnmarshalText([]byte(words[1])); err != nil {
-			panic(err)
-		}
-		if schema.Columns = append(schema.Columns, batch.Col(words[0], kind)); len(words) > 2 {
-			schema.Key = append(schema.Key, i)
-		}
-	}
-	return schema
-}
-
-type row struct {
-	op     batch.Op
-	values []any
-}
-
-// unchanged stands for a value that the source left out, and raw for one that a Go value cannot be.
 type (
-	unchanged struct{}
-	raw       func(*batch.ColumnBuilder)
+	row = suite.Change
+	raw = suite.Raw
 )
 
-func ins(values ...any) row  { return row{batch.Insert, values} }
-func del(values ...any) row  { return row{batch.Delete, values} }
-func from(values ...any) row { return row{batch.UpdateDelete, values} }
-func to(values ...any) row   { return row{batch.UpdateInsert, values} }
+var (
+	ins, del, from, to  = suite.Insert, suite.Delete, suite.From, suite.To
+	schemaOf, wantError = suite.Columns, suite.WantError
+)
 
 // fixture is a sink into table t of a database of its own.
 type fixture struct {
@@ -108,31 +87,7 @@ func (f *fixture) must(err error) {
 
 func (f *fixture) batch(rows ...row) *batch.Batch {
 	f.t.Helper()
-	schema := f.host.Sink.Schema
-	all, one := batch.NewBuilder(&schema), batch.NewBuilder(&schema)
-	for _, r := range rows {
-		one.Truncate(0)
-		plain := slices.Clone(r.values)
-		for i, v := range plain {
-			switch v.(type) {
-			case unchanged, raw:
-				plain[i] = nil
-			}
-		}
-		f.must(one.Append(r.op, plain...))
-		for i, v := range r.values {
-			if _, ok := v.(unchanged); ok {
-				v = raw((*batch.ColumnBuilder).AppendUnchanged)
-			}
-			if fill, ok := v.(raw); ok {
-				alone := batch.NewBuilder(&schema)
-				fill(alone.Column(i))
-				*one.Column(i) = *alone.Column(i)
-			}
-		}
-		all.AppendRows(one.Batch(), 0, 1)
-	}
-	return all.Batch()
+	return suite.Batch(f.t, f.host.Sink.Schema, rows...)
 }
 
 func (f *fixture) writer(i int) *sinktest.Writer {
@@ -217,17 +172,5 @@ func (f *fixture) want(query string, rows ...string) {
 	slices.Sort(got)
 	if rows = slices.Sorted(slices.Values(rows)); !slices.Equal(got, rows) {
 		f.t.Fatalf("%s\n got %.2000q\nwant %.2000q", query, got, rows)
-	}
-}
-
-func wantError(t testing.TB, err error, kind abi.ErrorKind, parts ...string) {
-	t.Helper()
-	if err == nil || abi.KindOf(err) != kind {
-		t.Fatalf("got %s error %v, want one of kind %s", abi.KindOf(err), err, kind)
-	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Fatalf("the error lacks %q: %v", part, err)
-		}
 	}
 }

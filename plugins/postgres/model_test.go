@@ -116,7 +116,7 @@ func (r *modelRun) change(key int) []row {
 	case r.random.IntN(2) == 0:
 		return []row{from(k, 0), to(k, c.v)}
 	}
-	return []row{{[]batch.Op{batch.Insert, batch.UpdateInsert}[r.random.IntN(2)], []any{k, c.v}}}
+	return []row{{Op: []batch.Op{batch.Insert, batch.UpdateInsert}[r.random.IntN(2)], Values: []any{k, c.v}}}
 }
 
 func (r *modelRun) spell(key int) string {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/test/suite"
 )
 
 func TestOnlyTheLastChangeOfAKeyRemainsAndReplayChangesNothing(t *testing.T) {
@@ -112,7 +113,7 @@ func TestKeysAreEqualWhenTheTableSaysSo(t *testing.T) {
 func TestUnchangedValuesAreKeptAndNeverWrittenAsNull(t *testing.T) {
 	schema := schemaOf("id int32 key, hits int32, body varchar")
 	inBothModes(t, "CREATE TABLE t (id int PRIMARY KEY, hits int, body text)", schema, func(t *testing.T, f *fixture) {
-		keep := unchanged{}
+		keep := suite.Unchanged
 		f.send(ins(1, 0, "one"), ins(2, 0, "two"))
 		f.send(to(1, 1, keep), to(2, keep, "second"), ins(3, 0, "three"), from(3, 0, keep), to(3, 3, keep), to(1, keep, keep))
 		f.want("TABLE t", "1|1|one", "2|0|second", "3|3|three")
