@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/plugins/internal/keepalive"
 	"github.com/sinkhost/sinkhost/plugins/internal/tlsprops"
 	"github.com/sinkhost/sinkhost/plugins/mysql/internal/catalog"
 	"github.com/sinkhost/sinkhost/plugins/mysql/internal/session"
@@ -19,6 +20,7 @@ import (
 type config struct {
 	login
 	tlsprops.Config
+	keepalive.Properties
 	URL    string `prop:"jdbc.url"`
 	Table  string `prop:"table"`
 	Schema string `prop:"schema.name"`
@@ -28,11 +30,6 @@ type config struct {
 	ExtraDigits      string        `prop:"extra_digits"`
 	StatementTimeout time.Duration `prop:"statement_timeout"`
 	IdleTimeout      time.Duration `prop:"idle_in_transaction_timeout"`
-
-	KeepAlive         bool          `prop:"tcp.keepalive.enable"`
-	KeepAliveIdle     time.Duration `prop:"tcp.keepalive.idle"`
-	KeepAliveInterval time.Duration `prop:"tcp.keepalive.interval"`
-	KeepAliveCount    int           `prop:"tcp.keepalive.count"`
 
 	session session.Options
 }
@@ -63,9 +60,7 @@ func readConfig(sink *sdk.Sink) (*config, error) {
 	}
 	c.session.Address, c.session.User, c.session.Password = net.JoinHostPort(c.Host, cmp.Or(c.Port, "3306")), c.User, c.Password
 	c.session.ConnectTimeout, c.session.StatementTimeout, c.session.IdleTimeout = cmp.Or(c.connectTimeout, 30*time.Second), c.StatementTimeout, c.IdleTimeout
-	if c.KeepAlive {
-		c.session.KeepAlive = &abi.KeepAlive{IdleSeconds: int(c.KeepAliveIdle / time.Second), IntervalSeconds: int(c.KeepAliveInterval / time.Second), Count: c.KeepAliveCount}
-	}
+	c.session.KeepAlive = c.KeepAlive()
 	return c, nil
 }
 

@@ -12,10 +12,12 @@ staging: {writes: 1, reads: [1]}
 buffer: {batch_size: 4MiB}
 properties:
   - name: host
+    place: true
     type: address
     port: 3306
     description: The server's name or IP address. Required without jdbc.url.
   - name: port
+    place: true
     type: int
     min: 1
     max: 65535
@@ -26,13 +28,16 @@ properties:
     secret: true
     description: The user's password.
   - name: database
+    place: true
     aliases: [database.name]
     description: The table's database. Required unless jdbc.url names it.
   - name: table
+    place: true
     aliases: [table.name]
     required: true
     description: The table, as written, without quotes or database.
   - name: jdbc.url
+    place: true
     type: address
     port: 3306
     secret: true

@@ -171,9 +171,14 @@ func TestDescribe(t *testing.T) {
 	}
 }
 
+func adding(t *testing.T, columns string, defaults ...any) abi.Alteration {
+	schema := suite.Columns(columns)
+	return abi.Alteration{Add: schema.Columns, DefaultRow: suite.Batch(t, schema, ins(defaults...)).Bytes()}
+}
+
 func TestFollowsAlterations(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode abi.CommitMode) {
-		const added = "t varchar, b boolean, d decimal, at timestamptz, raw bytea, f float64, j jsonb, none int32"
+		const added = "t varchar, b boolean, d decimal, at timestamptz, raw bytea, f float64, j jsonb, span interval, none int32"
 		tb := newTable(t, "(id int PRIMARY KEY)", "id int32 key")
 		tb.send(mode, ins(1))
 		var stages []abi.Stage
@@ -182,18 +187,17 @@ func TestFollowsAlterations(t *testing.T) {
 		keep(tb.writer(mode).Alter(3, abi.Alteration{Truncate: true}))
 		keep(tb.tryStage(mode, 4, []change{ins(3)}))
 		for epoch := range uint64(2) {
-			keep(tb.writer(mode).Alter(5+epoch, abi.Alteration{Add: suite.Columns(added).Columns, Defaults: map[string]string{
-				"t": `'); \ü`, "b": "t", "d": "1.50", "at": "2024-01-01 02:00:00+02", "raw": `\x4142`, "f": "1e-07", "j": `["ü"]`,
-			}}))
+			keep(tb.writer(mode).Alter(5+epoch, adding(t, added, `'); \ü`, true, "1.50", time.Unix(1704067200, 0), []byte("\xffB"), 1e-7, `["ü"]`, batch.Duration{Days: 1}, nil)))
 		}
 		tb.Sink.Schema = suite.Columns("id int32 key, " + added)
-		keep(tb.tryStage(mode, 7, []change{ins(4, nil, nil, nil, nil, nil, nil, nil, 8)}))
+		keep(tb.tryStage(mode, 7, []change{ins(4, nil, nil, nil, nil, nil, nil, nil, nil, 8)}))
 		if mode == abi.Coordinated {
 			suite.WantRows(t, tb.query("SELECT id FROM $t"), []any{1})
 			rig.Must(t, tb.commit(stages...))
 		}
-		tb.want(ins(3, `'); \ü`, 1, "1.5"+strings.Repeat("0", 29), "2024-01-01 00:00:00.000000", "AB", 1e-7, `["ü"]`, nil), ins(4, nil, nil, nil, nil, nil, nil, nil, 8))
-		_, err := tb.writer(mode).Alter(8, abi.Alteration{Add: []batch.Field{batch.Col("span", batch.Interval)}, Defaults: map[string]string{"span": "1 day"}})
+		tb.want(ins(3, `'); \ü`, 1, "1.5"+strings.Repeat("0", 29), "2024-01-01 00:00:00.000000", "\xffB", 1e-7, `["ü"]`, "P0Y0M1DT0H0M0S", nil),
+			ins(4, nil, nil, nil, nil, nil, nil, nil, nil, 8))
+		_, err := tb.writer(mode).Alter(8, adding(t, "odd float64", math.NaN()))
 		suite.WantError(t, err, abi.TargetMismatch, "by hand")
 	})
 }

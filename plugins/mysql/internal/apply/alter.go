@@ -13,15 +13,22 @@ import (
 // AddColumns adds those of an alteration that the table lacks, which commits the transaction. It may be
 // repeated. A default stays, since rows from before the alteration may still be staged.
 func (t *Target) AddColumns(tx *session.Tx, change *abi.Alteration) error {
-	for _, f := range change.Add {
-		if err := t.addColumn(tx, f, change.Defaults); err != nil {
-			return t.cannotFollow(change, err)
-		}
+	if len(change.Add) == 0 {
+		return nil
+	}
+	defaults, err := change.Default()
+	for i := 0; err == nil && i < len(change.Add); i++ {
+		err = t.addColumn(tx, defaults.Batch.Column(i), defaults.Index)
+	}
+	if err != nil {
+		return t.cannotFollow(change, err)
 	}
 	return nil
 }
 
-func (t *Target) addColumn(tx *session.Tx, f batch.Field, defaults map[string]string) error {
+// addColumn adds one like c, with the default in a slot of it.
+func (t *Target) addColumn(tx *session.Tx, c *batch.Column, slot int) error {
+	f := c.Field()
 	table, err := catalog.Describe(tx, t.Database, t.Table)
 	if err != nil || table != nil && table.Column(f.Name) != nil {
 		return err
@@ -30,8 +37,8 @@ func (t *Target) addColumn(tx *session.Tx, f batch.Field, defaults map[string]st
 		return err
 	}
 	sql := "ALTER TABLE " + t.sql() + " ADD COLUMN " + session.Quote(f.Name) + " " + convert.Declare(f.Kind) + " NULL"
-	if text, ok := defaults[f.Name]; ok {
-		value, err := convert.Default(f.Kind, text)
+	if !c.IsNull(slot) {
+		value, err := convert.Default(c, slot, convert.Options{Round: t.Round, MaxValue: tx.MaxPacket / 4})
 		if err != nil {
 			return fmt.Errorf("the default of column %q: %w; add the column by hand", f.Name, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/plugins/internal/rowset"
+	"github.com/sinkhost/sinkhost/plugins/mysql/internal/convert"
 	"github.com/sinkhost/sinkhost/plugins/mysql/internal/session"
 	"github.com/sinkhost/sinkhost/sdk"
 )
@@ -127,13 +128,14 @@ func (c *Changes) Check(tx *session.Tx) error {
 	good := make([]change, 0, len(c.list))
 	for _, x := range c.list {
 		columns := c.plan.columns
-		if x.action == remove {
+		switch x.action {
+		case remove:
 			columns = c.plan.key
-		} else if x.action == patch {
+		case patch:
 			columns = c.changed(x)
 		}
 		c.plan.params.Reset()
-		col, reason := c.addRow(columns, int(x.row))
+		col, reason := c.addRow(c.plan.params, columns, int(x.row))
 		if reason == nil {
 			good = append(good, x)
 		} else if err := c.reject(tx, int(x.row), col, abi.Errorf(abi.BadData, "%w (the column is %s)", reason, shorten(col.Declared))); err != nil {
@@ -158,13 +160,13 @@ func (c *Changes) changed(x change) []*column {
 	})
 }
 
-// addRow adds a row's values to the plan's parameters, or returns the column that fails. NULL is refused
+// addRow adds a row's values to params, or returns the column that fails. NULL is refused
 // here because the server would put a number or the time in its place, in some columns.
-func (c *Changes) addRow(columns []*column, row int) (*column, error) {
+func (c *Changes) addRow(params *convert.Params, columns []*column, row int) (*column, error) {
 	for _, col := range columns {
 		switch values := c.rows.Column(col.at); {
 		case !values.IsNull(row):
-			if err := col.convert(&c.plan.params, values, row); err != nil {
+			if err := col.convert(params, values, row); err != nil {
 				return col, err
 			}
 		case col.isKey:
@@ -172,7 +174,7 @@ func (c *Changes) addRow(columns []*column, row int) (*column, error) {
 		case !col.Nullable:
 			return col, errNull
 		default:
-			c.plan.params.Null()
+			params.Null()
 		}
 	}
 	return nil, nil

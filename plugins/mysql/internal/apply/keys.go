@@ -40,7 +40,7 @@ func (c *Changes) identify(tx *session.Tx, list []change) ([]string, error) {
 	all, ends := make([]byte, 0, 8*len(list)), make([]int, len(list))
 	for i, x := range list {
 		c.plan.params.Reset()
-		if _, err := c.addRow(c.plan.key, int(x.row)); err != nil {
+		if _, err := c.addRow(c.plan.params, c.plan.key, int(x.row)); err != nil {
 			return nil, abi.Errorf(abi.BadData, "%w", badValue{err})
 		}
 		for k, value := range c.plan.params.Values {

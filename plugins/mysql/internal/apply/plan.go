@@ -22,7 +22,8 @@ type Plan struct {
 	columns, key []*column
 	// write is insert, or with a key an upsert.
 	insert, write, remove *statement
-	params                convert.Params
+	// params is the one to fill. The server may be busy with sent.
+	params, sent *convert.Params
 }
 
 // column is one of the table's that the stream fills.
@@ -52,7 +53,7 @@ func newPlan(name string, table *catalog.Table, stream *Stream, options convert.
 	if err := table.CheckEngine(); err != nil {
 		return nil, err
 	}
-	p := &Plan{name: name, table: table, stream: *stream, options: options}
+	p := &Plan{name: name, table: table, stream: *stream, options: options, params: &convert.Params{}, sent: &convert.Params{}}
 	for at := range stream.Schema.Columns {
 		if err := p.addColumn(at); err != nil {
 			return nil, fmt.Errorf("column %q: %w", stream.Schema.Columns[at].Name, err)

@@ -2,7 +2,9 @@ package apply
 
 import (
 	"database/sql/driver"
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/plugins/mysql/internal/session"
@@ -85,26 +87,36 @@ func (c *Changes) send(tx *session.Tx, s *statement, list []change) (matched int
 	return matched, err
 }
 
-// inPackets passes the changes to run as executions of s that fit a packet. The last row of one may be of
-// any size, since the driver sends a long value by itself.
-func (c *Changes) inPackets(tx *session.Tx, s *statement, list []change, run func(sql string, args []driver.Value) error) error {
-	params, room := &c.plan.params, min(tx.MaxPacket/4, 1<<20)
+// inPackets passes the changes to run, in order, as executions of s that fit a packet. The last row of one may be
+// of any size, since the driver sends a long value by itself.
+//
+// The next rows are converted while the server works, so run is called on another goroutine.
+func (c *Changes) inPackets(tx *session.Tx, s *statement, list []change, run func(sql string, args []driver.Value) error) (err error) {
+	p, room := c.plan, min(tx.MaxPacket/4, 1<<20)
+	var running sync.WaitGroup
 	for len(list) > 0 {
-		params.Reset()
-		rows := 0
-		for most := min(s.mostRows(), len(list)); rows < most && params.Size < room; rows++ {
-			if _, err := c.addRow(s.columns, int(list[rows].row)); err != nil {
-				return abi.Errorf(abi.BadData, "%w", badValue{err})
-			}
+		p.params.Reset()
+		rows, most := 0, min(s.mostRows(), len(list))
+		var bad error
+		for ; rows < most && p.params.Size < room && bad == nil; rows++ {
+			_, bad = c.addRow(p.params, s.columns, int(list[rows].row))
 		}
-		list = list[rows:]
-		for args := params.Values; rows > 0; {
-			n := powerOfTwo(rows)
-			if err := run(s.sql(n), args[:n*len(s.columns)]); err != nil {
-				return err
-			}
-			args, rows = args[n*len(s.columns):], rows-n
+		if running.Wait(); err != nil {
+			return err
+		} else if bad != nil {
+			return abi.Errorf(abi.BadData, "%w", badValue{bad})
 		}
+		args := p.params.Values
+		list, p.params, p.sent = list[rows:], p.sent, p.params
+		running.Go(func() {
+			for rows > 0 && err == nil {
+				n := powerOfTwo(rows)
+				err = run(s.sql(n), args[:n*len(s.columns)])
+				args, rows = args[n*len(s.columns):], rows-n
+			}
+		})
+		runtime.Gosched() // on the sandbox's one thread, the statement would not leave until the next Wait
 	}
-	return nil
+	running.Wait()
+	return err
 }

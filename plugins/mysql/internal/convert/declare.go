@@ -1,10 +1,8 @@
 package convert
 
 import (
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"strings"
+	"math"
 
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/plugins/mysql/internal/catalog"
@@ -25,7 +23,7 @@ var fixedTypes = map[batch.Kind]catalog.Column{
 	batch.Timestamp:   {Type: "datetime", Declared: "DATETIME(6)", Scale: 6},
 	batch.Timestamptz: {Type: "datetime", Declared: "DATETIME(6)", Scale: 6},
 	batch.Int256:      {Type: "varchar", Declared: "VARCHAR(78) CHARACTER SET ascii", Characters: 78, Bytes: 78},
-	batch.Interval:    {Type: "varchar", Declared: "VARCHAR(78) CHARACTER SET ascii"},
+	batch.Interval:    {Type: "varchar", Declared: "VARCHAR(78) CHARACTER SET ascii", Characters: 78, Bytes: 78},
 }
 
 // Declare returns the type to create for a column outside the key.
@@ -65,36 +63,27 @@ func DeclareKey(schema *batch.Schema, column int, mariaDB bool) string {
 	return fmt.Sprintf("VARCHAR(%d) COLLATE utf8mb4_0900_bin", room/sharing/4)
 }
 
-// Default spells the default of a column that Declare makes, from the text that Postgres writes for it. DDL
-// takes no arguments, so a text goes as hex digits.
-func Default(kind batch.Kind, text string) (string, error) {
-	to, fixed := fixedTypes[kind]
-	switch {
-	case kind == batch.Varchar || kind == batch.JSONB:
-		return fmt.Sprintf("(CONVERT(x'%x' USING utf8mb4))", text), nil
-	case kind == batch.Bytea:
-		raw, err := hex.DecodeString(strings.TrimPrefix(text, `\x`))
-		return fmt.Sprintf("(x'%x')", raw), err
-	case kind == batch.Boolean && (text == "t" || text == "true"):
-		return "1", nil
-	case kind == batch.Boolean && (text == "f" || text == "false"):
-		return "0", nil
-	case !fixed || kind == batch.Interval:
-		return "", errors.New("a default of that type cannot be carried over")
+// Default spells a value, which is not NULL, as the default of the column that Declare makes for it. DDL
+// takes no arguments, so a string goes as hex digits. A long type's default must be an expression.
+func Default(c *batch.Column, i int, o Options) (string, error) {
+	from, spelling := c.Field().Type, "_utf8mb4 x'%x'"
+	to, fixed := fixedTypes[from.Kind]
+	if !fixed {
+		to, spelling = catalog.Column{Type: "longtext", Characters: math.MaxUint32, Bytes: math.MaxUint32}, "(CONVERT(x'%x' USING utf8mb4))"
 	}
-	source := batch.NewBuilder(&batch.Schema{Columns: []batch.Field{batch.Col("default", batch.Varchar)}})
-	source.AppendOp(batch.Insert)
-	source.Column(0).AppendText(text)
+	if isBinary(from.Kind) {
+		to.Type, spelling = "longblob", "(x'%x')"
+	}
 	var p Params
-	f, err := For(batch.Type{Kind: batch.Varchar}, &to, Options{MaxValue: len(text)})
+	f, err := For(from, &to, o)
 	if err == nil {
-		err = f(&p, source.Batch().Column(0), 0)
+		err = f(&p, c, i)
 	}
 	if err != nil {
 		return "", err
 	}
-	if spelled, ok := p.Values[0].(string); ok {
-		return fmt.Sprintf("_utf8mb4 x'%x'", spelled), nil
+	if text, ok := p.Values[0].(string); ok {
+		return fmt.Sprintf(spelling, text), nil
 	}
 	return fmt.Sprint(p.Values[0]), nil
 }

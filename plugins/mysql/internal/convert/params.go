@@ -26,10 +26,10 @@ type Params struct {
 const perValue = 12
 
 var (
-	anInt   driver.Value = int64(0)
-	aUint   driver.Value = uint64(0)
-	aFloat  driver.Value = float64(0)
-	aString driver.Value = ""
+	anInt   = driver.Value(int64(0))
+	aUint   = driver.Value(uint64(0))
+	aFloat  = driver.Value(float64(0))
+	aString = driver.Value("")
 )
 
 // add appends an interface with the type of like and the value at data.

@@ -2,7 +2,6 @@ package session
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -76,10 +75,6 @@ func loginKind(err error) abi.ErrorKind {
 		if errors.Is(err, lasting) {
 			return abi.InvalidConfig
 		}
-	}
-	// Under TLS 1.3, the refusal of a client's certificate comes with the first read.
-	if strings.Contains(err.Error(), "remote error: tls:") {
-		return abi.InvalidConfig
 	}
 	return abi.Retryable
 }
