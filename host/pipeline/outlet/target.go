@@ -93,7 +93,7 @@ func NewTarget(config Config) (*Target, error) {
 func (t *Target) ForSource() source.Sink {
 	known := source.Sink{Snapshot: t.snapshot, Unchanged: t.takesUnchanged(), IgnoresDeletes: t.dropDeletes}
 	for name := range strings.SplitSeq(t.Properties["primary_key"], ",") {
-		if name = strings.Trim(strings.TrimSpace(name), `"`); name != "" {
+		if name = sink.Unquote(strings.TrimSpace(name)); name != "" {
 			known.Key = append(known.Key, name)
 		}
 	}
