@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/plugins/internal/keepalive"
 	"github.com/sinkhost/sinkhost/plugins/postgres/internal/session"
 	"github.com/sinkhost/sinkhost/sdk"
 )
@@ -33,10 +34,7 @@ type config struct {
 	StatementTimeout time.Duration `prop:"statement_timeout"`
 	IdleTimeout      time.Duration `prop:"idle_in_transaction_timeout"`
 
-	KeepAlive         bool          `prop:"tcp.keepalive.enable"`
-	KeepAliveIdle     time.Duration `prop:"tcp.keepalive.idle"`
-	KeepAliveInterval time.Duration `prop:"tcp.keepalive.interval"`
-	KeepAliveCount    int           `prop:"tcp.keepalive.count"`
+	keepalive.Properties
 
 	applicationName string
 	connectTimeout  time.Duration
@@ -77,16 +75,11 @@ func readConfig(sink *sdk.Sink) (*config, error) {
 }
 
 func (c *config) sessionOptions() session.Options {
-	options := session.Options{
+	return session.Options{
 		Address: net.JoinHostPort(c.Host, c.Port), User: c.User, Password: c.Password, Database: c.Database,
 		ApplicationName: cmp.Or(c.applicationName, "sinkhost"),
 		SSLMode:         c.SSLMode, RootCert: c.RootCert, Certificate: c.Cert, Key: c.Key,
 		ConnectTimeout: cmp.Or(c.connectTimeout, 30*time.Second), StatementTimeout: c.StatementTimeout, IdleTimeout: c.IdleTimeout,
+		KeepAlive: c.KeepAlive(),
 	}
-	if c.KeepAlive {
-		options.KeepAlive = &abi.KeepAlive{
-			IdleSeconds: int(c.KeepAliveIdle.Seconds()), IntervalSeconds: int(c.KeepAliveInterval.Seconds()), Count: c.KeepAliveCount,
-		}
-	}
-	return options
 }
