@@ -4,13 +4,18 @@ package main
 
 import (
 	"context"
+	"runtime/debug"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/plugins/cassandra/internal/session"
 	"github.com/sinkhost/sinkhost/sdk"
 )
 
-func init() { sdk.Register(factory{}) }
+func init() {
+	// The driver allocates much and keeps little, and in the sandbox the collector has no core of its own.
+	debug.SetGCPercent(400)
+	sdk.Register(factory{})
+}
 
 func main() {}
 

@@ -17,11 +17,11 @@ const idAndText, idAndV = "id int PRIMARY KEY, v text", "id int32 key, v varchar
 var listOfInts = batch.ListOf(batch.Type{Kind: batch.Int32})
 
 func TestARequestThatArrivesLateUndoesNothing(t *testing.T) {
-	f := newFixture(t, idAndText, idAndV)
+	f := newFixture(t, idAndText, idAndV, "cassandra.request_timeout_ms=3000")
 	p := f.proxy()
 	old := []suite.Change{ins(1, "old value"), ins(2, "old value"), del(3, nil)}
 	for _, times := range []int{1, attempts} {
-		p.hold("old value", times)
+		p.hold("old value", times, times == 1) // a timeout, and then lost connections until the writer gives up
 		if times == attempts {
 			suite.WantError(t, f.try(old...), abi.OutcomeUnknown)
 		}
@@ -38,7 +38,7 @@ func TestARepeatedRequestDoublesNoElementOfAList(t *testing.T) {
 	f := newFixture(t, idAndText+", l list<int>", idAndV)
 	f.add("l", listOfInts)
 	p := f.proxy()
-	p.hold("twice", 2)
+	p.hold("twice", 2, false)
 	f.send(ins(1, "twice", []any{1, 2}), ins(2, "twice", []any{3}), ins(2, "twice", []any{4}))
 	if held := p.release(); held != 2 {
 		t.Fatalf("%d requests were held back", held)

@@ -14,9 +14,10 @@ import (
 type proxy struct {
 	mu      sync.Mutex
 	clients []net.Conn
-	// The next times requests that hold marker are held back, and their clients cut off.
+	// The next times requests that hold marker are held back, and their clients cut off unless silent.
 	marker []byte
 	times  int
+	silent bool
 	held   []heldRequest
 }
 
@@ -86,9 +87,11 @@ func (p *proxy) serve(client net.Conn, address string) {
 			binary.BigEndian.PutUint16(frame[2:], heldStream)
 			p.times, p.held = p.times-1, append(p.held, heldRequest{frame, server, answered})
 		}
+		if hold && !p.silent {
+			_ = client.Close()
+		}
 		p.mu.Unlock()
 		if hold {
-			_ = client.Close()
 			<-answered
 			return
 		}
@@ -96,10 +99,10 @@ func (p *proxy) serve(client net.Conn, address string) {
 	}
 }
 
-func (p *proxy) hold(marker string, times int) {
+func (p *proxy) hold(marker string, times int, silent bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.marker, p.times = []byte(marker), times
+	p.marker, p.times, p.silent = []byte(marker), times, silent
 }
 
 // release lets the server apply the held requests, and returns how many there were.

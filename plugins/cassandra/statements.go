@@ -15,7 +15,7 @@ import (
 )
 
 // What the server adds to the values when it weighs a batch.
-const rowOverhead, cellOverhead = 32, 20
+const rowOverhead, cellOverhead = 40, 20
 
 // statement is one row's insert or delete.
 type statement struct {

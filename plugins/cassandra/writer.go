@@ -13,7 +13,7 @@ import (
 )
 
 // valuesAtOnce bounds the memory that converted rows take.
-const valuesAtOnce = 1 << 18
+const valuesAtOnce = 1 << 16
 
 // writer delivers each batch before Write returns.
 type writer struct {

@@ -15,6 +15,7 @@ func (w *writer) checkTarget(ctx context.Context) error {
 	var server struct{ Version struct{ Number string } }
 	switch err := w.client.call(ctx, http.MethodGet, "/", nil, &server); {
 	case refusalIn(err).status == http.StatusForbidden:
+	case refusalIn(err).status == http.StatusMethodNotAllowed: // an Elasticsearch without its module rest-root
 	case err != nil:
 		return err
 	case server.Version.Number == "":

@@ -28,6 +28,7 @@ func guard(t *testing.T, target string, ca *certs.CA, clients tls.ClientAuthType
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, given, _ := r.BasicAuth()
 		if user == "app" && given == password || r.Header.Get("Authorization") == "ApiKey "+apiKey || r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+			r.Header.Del("Authorization")
 			forward.ServeHTTP(w, r)
 		} else {
 			http.Error(w, "Unauthorized", http.StatusUnauthorized)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/test/built"
 	"github.com/sinkhost/sinkhost/test/cassandraserver"
+	"github.com/sinkhost/sinkhost/test/rig"
 )
 
 func init() { connectors["cassandra"] = (*bench).toCassandra }
@@ -18,12 +19,17 @@ func (b *bench) toCassandra() {
 	const table = cassandraserver.Keyspace + ".orders"
 	check(server.Session.Query("CREATE TABLE " + table + ` (id bigint PRIMARY KEY, quantity int, customer text, price decimal, weight double,
 		paid boolean, placed_at timestamp, note text)`).Exec())
-	prepare := func() (map[string]string, func() int) {
-		check(server.Session.Query("TRUNCATE " + table).Exec())
-		return server.Properties("orders"), func() (rows int) {
-			check(server.Session.Query("SELECT count(*) FROM " + table).Scan(&rows))
-			return rows
+	count := func() (rows int) {
+		check(server.Session.Query("SELECT count(*) FROM " + table).Scan(&rows))
+		return rows
+	}
+	with := func(properties ...string) func() (map[string]string, func() int) {
+		return func() (map[string]string, func() int) {
+			check(server.Session.Query("TRUNCATE " + table).Exec())
+			return rig.With(server.Properties("orders"), properties...), count
 		}
 	}
-	b.againstNative("cassandra", []string{server.Address}, workload{what: "upsert", rows: 1 << 17, keyed: true, prepare: prepare})
+	b.againstNative("cassandra", []string{server.Address},
+		workload{what: "upsert", rows: 1 << 17, keyed: true, prepare: with()},
+		workload{what: "upsert, requests of 40 KiB", rows: 1 << 17, keyed: true, prepare: with("cassandra.max_batch_size=40KiB")})
 }

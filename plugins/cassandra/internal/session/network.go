@@ -64,7 +64,7 @@ func (n *network) DialHost(ctx context.Context, host *gocql.HostInfo) (*gocql.Di
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{dialled, n}
+	c := &conn{Conn: dialled, network: n}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closed {
@@ -148,16 +148,4 @@ func (n *network) close() {
 	for c := range n.open {
 		_ = c.Conn.Close()
 	}
-}
-
-type conn struct {
-	net.Conn
-	network *network
-}
-
-func (c *conn) Close() error {
-	c.network.mu.Lock()
-	delete(c.network.open, c)
-	c.network.mu.Unlock()
-	return c.Conn.Close()
 }
