@@ -31,7 +31,7 @@ func TestCommitsOfSeveralWritersAndEpochsRepeat(t *testing.T) {
 	f := newFixture(t, 1, unkeyed)
 	f.host.Sink.Mode = abi.Coordinated
 	must(t, f.host.Validate())
-	changes, lines := numbered(0, 4)
+	changes, lines := numbered(4)
 	one, two := f.writer(abi.Coordinated), f.writer(abi.Coordinated)
 	altered, err := one.Alter(1, abi.Alteration{Add: []batch.Field{batch.Col("new", batch.Int32)}})
 	must(t, err)

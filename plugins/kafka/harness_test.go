@@ -117,9 +117,9 @@ func (f *fixture) want(lines ...string) {
 	}
 }
 
-// numbered returns the inserts first..end, and their records in a sink without a key.
-func numbered(first, end int) (changes []suite.Change, lines []string) {
-	for id := first; id < end; id++ {
+// numbered returns n inserts, and their records in a sink without a key.
+func numbered(n int) (changes []suite.Change, lines []string) {
+	for id := range n {
 		changes, lines = append(changes, ins(id, "some text that repeats")), append(lines, fmt.Sprintf(`- {"id":%d,"v":"some text that repeats"}`, id))
 	}
 	return changes, lines

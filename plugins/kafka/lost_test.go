@@ -19,7 +19,7 @@ import (
 
 // The broker takes a request, and its answer is lost. Only without idempotence does that double a batch.
 func TestLostAnswers(t *testing.T) {
-	changes, lines := numbered(0, 10)
+	changes, lines := numbered(10)
 	for _, c := range []struct {
 		mode       abi.CommitMode
 		idempotent string

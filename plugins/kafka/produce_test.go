@@ -24,7 +24,7 @@ import (
 
 // The broker decompresses every batch to check it, so this also shows that Java reads each codec.
 func TestCompression(t *testing.T) {
-	changes, lines := numbered(0, 20_000)
+	changes, lines := numbered(20_000)
 	sizes := map[string]int64{}
 	for number, codec := range []string{"none", "gzip", "snappy", "lz4", "zstd"} {
 		f := newFixture(t, 1, unkeyed, "properties.compression.codec="+codec, "properties.batch.size=300KB")
@@ -45,7 +45,7 @@ func TestRowsWithoutKeysSpreadOverThePartitions(t *testing.T) {
 	for epoch := range 4 {
 		f.stage(w, uint64(epoch), ins(epoch, "alone"))
 	}
-	many, _ := numbered(0, 4000)
+	many, _ := numbered(4000)
 	f.stage(w, 5, many...)
 	counts := make([]int, 4)
 	for _, record := range f.records() {
@@ -60,7 +60,7 @@ func TestRecordsThatTheTopicRefuses(t *testing.T) {
 	for _, mode := range []abi.CommitMode{abi.Local, abi.Coordinated} {
 		f := newFixture(t, 1, unkeyed)
 		f.configure("max.message.bytes", "3000")
-		changes, lines := numbered(0, 500)
+		changes, lines := numbered(500)
 		changes = slices.Insert(changes, 200, ins(-1, strings.Repeat(rand.Text(), 200)))
 		f.host.SetAside = true
 		_, err := f.coordinator().Commit(1, f.stageIn(mode, changes)...)
