@@ -1,9 +1,12 @@
 package nodes
 
 import (
+	"bufio"
 	"context"
-	"errors"
 	"fmt"
+	"net"
+	"strconv"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
@@ -23,9 +26,19 @@ type node struct {
 	// client is nil while there is no connection. alive says that it has answered since Set.Begin.
 	client *redis.Client
 	alive  bool
+	*link
 
 	// queue has the units for the next exchange.
 	queue []attempt
+}
+
+// link is a client's one connection, which exchange uses while the client is idle. Each client has its
+// own, since one that has been closed may still be dialling.
+type link struct {
+	dialer sdk.Dialer
+	socket net.Conn
+	in     replies
+	out    *bufio.Writer
 }
 
 // attempt is a unit on its way.
@@ -40,12 +53,21 @@ type attempt struct {
 // open makes a client that never repeats a command by itself.
 func (n *node) open() {
 	o := n.options
+	n.link = &link{dialer: sdk.Dialer{TLS: o.TLS}}
 	n.client = redis.NewClient(&redis.Options{
-		Addr: n.address, Username: o.User, Password: o.Password, DB: o.Database, Dialer: sdk.Dialer{TLS: o.TLS}.DialContext,
+		Addr: n.address, Username: o.User, Password: o.Password, DB: o.Database, Dialer: n.dial,
 		MaxRetries: -1, DialerRetries: 1, PoolSize: 1, PipelinePoolSize: -1, ConnMaxIdleTime: -1,
-		DialTimeout: o.Timeout, WriteTimeout: o.Timeout, ReadTimeout: o.Timeout + o.WaitTimeout, WriteBufferSize: 128 << 10,
+		DialTimeout: o.Timeout, WriteTimeout: o.Timeout, ReadTimeout: o.Timeout,
 		Protocol: 2, DisableIdentity: true, MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	})
+}
+
+func (l *link) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	socket, err := l.dialer.DialContext(ctx, network, address)
+	if err == nil {
+		l.socket, l.in, l.out = socket, replies{bufio.NewReaderSize(socket, 64<<10)}, bufio.NewWriterSize(socket, 64<<10)
+	}
+	return socket, err
 }
 
 func (n *node) close() {
@@ -78,104 +100,21 @@ func (n *node) ping(ctx context.Context) error {
 	return nil
 }
 
+var asking, multi, exec = spell("ASKING"), spell("MULTI"), spell("EXEC")
+
 // exchange sends the queue as one pipeline, and marks the units that the node has refused as a whole.
 // After an error, any of them may have been carried out.
-func (n *node) exchange(ctx context.Context, w *Work) error {
-	pipe := n.client.Pipeline()
-	for _, a := range n.queue {
-		from, to := w.commands(a.unit)
-		if a.askAt != nil {
-			pipe.Do(ctx, "asking")
-		}
-		if to-from > 1 {
-			pipe.Do(ctx, "multi")
-		}
-		for i := from; i < to; i++ {
-			pipe.Do(ctx, w.command(i)...)
-		}
-		if to-from > 1 {
-			pipe.Do(ctx, "exec")
-		}
+func (n *node) exchange(w *Work) error {
+	err := n.socket.SetDeadline(time.Now().Add(n.options.Timeout + n.options.WaitTimeout))
+	if err == nil {
+		err = n.send(w)
 	}
-	var wait *redis.Cmd
-	if o := n.options; o.WaitReplicas > 0 {
-		wait = pipe.Do(ctx, "wait", o.WaitReplicas, o.WaitTimeout.Milliseconds())
+	if err == nil {
+		err = n.receive(w)
 	}
-	replies, _ := pipe.Exec(ctx) // each reply has its own error
-	anyDone := false
-	for i := range n.queue {
-		a := &n.queue[i]
-		from, to := w.commands(a.unit)
-		size := to - from
-		if size > 1 {
-			size += 2
-		}
-		if a.askAt != nil {
-			if err := replyError(replies[0]); err != nil {
-				return n.failure(err)
-			}
-			replies = replies[1:]
-		}
-		var err error
-		if a.refusal, err = outcome(replies[:size]); err != nil {
-			return n.failure(err)
-		}
-		replies, anyDone = replies[size:], anyDone || a.refusal == nil
-	}
-	if wait == nil || !anyDone {
+	if err == nil {
 		return nil
 	}
-	return n.checkReplicas(wait)
-}
-
-var errNoReply = errors.New("a command got an empty reply")
-
-func replyError(reply redis.Cmder) error {
-	value, err := reply.(*redis.Cmd).Result()
-	if err == nil && value == nil {
-		return errNoReply
-	}
-	return err
-}
-
-// outcome reads the replies to one unit. It returns a refusal if none of its commands changed anything,
-// and an error if some may have and not all did.
-func outcome(replies []redis.Cmder) (refusal, err error) {
-	for _, reply := range replies {
-		if err := replyError(reply); err != nil && code(err) == "" {
-			return nil, err
-		} else if refusal == nil {
-			refusal = err
-		}
-	}
-	if len(replies) == 1 {
-		return refusal, nil
-	}
-	if err := replyError(replies[0]); err != nil { // so the commands ran one by one
-		return nil, err
-	}
-	exec := replies[len(replies)-1].(*redis.Cmd)
-	if exec.Err() != nil {
-		return refusal, nil
-	}
-	results, _ := exec.Val().([]any)
-	failed := 0
-	for _, result := range results {
-		if err, ok := result.(error); ok {
-			failed, refusal = failed+1, err
-		}
-	}
-	switch {
-	case len(results) != len(replies)-2:
-		return nil, fmt.Errorf("EXEC answered for %d of %d commands", len(results), len(replies)-2)
-	case failed > 0 && failed < len(results):
-		return nil, refusal
-	}
-	return refusal, nil
-}
-
-// failure is for an exchange whose units may or may not have been carried out.
-func (n *node) failure(err error) error {
 	n.close()
 	kind := kindOf(err)
 	if kind == abi.Retryable {
@@ -184,13 +123,57 @@ func (n *node) failure(err error) error {
 	return abi.Errorf(kind, "cannot write to Redis at %s: %s", n.address, describe(err))
 }
 
-func (n *node) checkReplicas(wait *redis.Cmd) error {
-	have, err := wait.Int()
-	if err == nil && have < n.options.WaitReplicas {
-		err = fmt.Errorf("%d replicas confirmed the rows within wait.timeout, and wait.replicas is %d", have, n.options.WaitReplicas)
+// send need not read meanwhile, since the server keeps any number of replies.
+func (n *node) send(w *Work) error {
+	// A bufio.Writer keeps its first error for Flush.
+	put := func(wire []byte) { _, _ = n.out.Write(wire) }
+	for i := range n.queue {
+		u := &w.units[n.queue[i].unit]
+		if n.queue[i].askAt != nil {
+			put(asking)
+		}
+		if u.commands == 1 {
+			put(w.wire[u.from:u.to])
+			continue
+		}
+		put(multi)
+		put(w.wire[u.from:u.to])
+		put(exec)
 	}
-	if err != nil {
-		return n.failure(err)
+	if o := n.options; o.WaitReplicas > 0 {
+		put(spell("WAIT", strconv.Itoa(o.WaitReplicas), strconv.FormatInt(o.WaitTimeout.Milliseconds(), 10)))
 	}
-	return nil
+	return n.out.Flush()
+}
+
+func (n *node) receive(w *Work) (err error) {
+	anyDone := false
+	for i := range n.queue {
+		a := &n.queue[i]
+		if a.askAt != nil {
+			if err := n.in.ok(); err != nil {
+				return err
+			}
+		}
+		if commands := w.units[a.unit].commands; commands == 1 {
+			a.refusal, err = n.in.one()
+		} else {
+			a.refusal, err = n.in.transaction(commands)
+		}
+		if err != nil {
+			return err
+		}
+		anyDone = anyDone || a.refusal == nil
+	}
+	if n.options.WaitReplicas == 0 {
+		return nil
+	}
+	have, refusal, err := n.in.number(':')
+	switch {
+	case err != nil || !anyDone:
+		return err
+	case refusal == nil && have < n.options.WaitReplicas:
+		return fmt.Errorf("%d replicas confirmed the rows within wait.timeout, and wait.replicas is %d", have, n.options.WaitReplicas)
+	}
+	return refusal
 }

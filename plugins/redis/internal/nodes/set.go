@@ -1,7 +1,8 @@
 // Package nodes delivers commands to one Redis server or to a cluster.
 //
-// It uses go-redis for each connection and routes by itself: the library's cluster client sends a pipeline
-// again after a lost connection, which would double a stream's entries unseen.
+// go-redis opens each connection, logs in and reads the cluster's layout. The writes do not go through it:
+// its cluster client sends a pipeline again after a lost connection, which would double a stream's entries
+// unseen, and in the sandbox its objects for each command and argument take longer than Redis does.
 package nodes
 
 import (
@@ -168,7 +169,7 @@ func (r *round) run(ctx context.Context, pending []attempt) error {
 	for i, n := range used {
 		running.Go(func() {
 			if unreached[i] = n.ping(ctx); unreached[i] == nil {
-				failed[i] = n.exchange(ctx, r.work)
+				failed[i] = n.exchange(r.work)
 			}
 		})
 	}

@@ -26,12 +26,12 @@ func (s *Shape) commands(w *nodes.Work) {
 		case s.config.Type == geoType:
 			s.geo(w, e)
 		case e.removes:
-			w.Command("del")
+			w.Command("DEL", 1)
 			w.Arg(e.name)
 		case s.config.Type == hashType:
 			s.hash(w, e)
 		default:
-			w.Command("set")
+			w.Command("SET", 2)
 			w.Arg(e.name)
 			w.Arg(s.valueOfRow())
 		}
@@ -51,59 +51,66 @@ func (s *Shape) inBulk() bool { return s.config.Type == stringType && !s.cluster
 func (s *Shape) manyStrings(w *nodes.Work, removes bool) {
 	keys := 0
 	for i := range s.entries {
-		e := &s.entries[i]
-		if e.next != 0 || e.removes != removes {
-			continue
+		if e := &s.entries[i]; e.next == 0 && e.removes == removes {
+			keys++
 		}
-		if keys++; keys == 1 {
-			if w.Unit(e.name, i); removes {
-				w.Command("del")
-			} else {
-				w.Command("mset")
+	}
+	if keys == 0 {
+		return
+	}
+	if w.Unit(nil, 0); removes {
+		w.Command("DEL", keys)
+	} else {
+		w.Command("MSET", 2*keys)
+	}
+	for i := range s.entries {
+		if e := &s.entries[i]; e.next == 0 && e.removes == removes {
+			if w.Arg(e.name); !removes {
+				s.row.Index = e.row
+				w.Arg(s.valueOfRow())
 			}
-		}
-		if w.Arg(e.name); !removes {
-			s.row.Index = e.row
-			w.Arg(s.valueOfRow())
 		}
 	}
 }
 
 // hash leaves alone the fields that are no columns, unless the row was deleted in between.
 func (s *Shape) hash(w *nodes.Work, e *entry) {
-	if e.afterRemove {
-		w.Command("del")
-		w.Arg(e.name)
-	}
-	set := 0
-	for column, field := range s.fields {
-		if text := s.text(column); text != nil {
-			if set++; set == 1 {
-				w.Command("hset")
-				w.Arg(e.name)
-			}
-			w.Arg(field)
-			w.Arg(text)
+	nulls := 0
+	for column := range s.values {
+		if s.values[column] = s.texts.Value(e.row, column); s.values[column] == nil {
+			nulls++
 		}
 	}
-	if set == len(s.fields) || e.afterRemove {
+	if e.afterRemove {
+		w.Command("DEL", 1)
+		w.Arg(e.name)
+	}
+	w.Command("HSET", 1+2*(len(s.fields)-nulls))
+	w.Arg(e.name)
+	for column, value := range s.values {
+		if value != nil {
+			w.Arg(s.fields[column])
+			w.Arg(value)
+		}
+	}
+	if nulls == 0 || e.afterRemove {
 		return
 	}
-	w.Command("hdel")
+	w.Command("HDEL", 1+nulls)
 	w.Arg(e.name)
-	for column, field := range s.fields {
-		if s.text(column) == nil {
-			w.Arg(field)
+	for column, value := range s.values {
+		if value == nil {
+			w.Arg(s.fields[column])
 		}
 	}
 }
 
 func (s *Shape) geo(w *nodes.Work, e *entry) {
 	if e.removes {
-		w.Command("zrem")
+		w.Command("ZREM", 2)
 		w.Arg(e.name)
 	} else {
-		w.Command("geoadd")
+		w.Command("GEOADD", 4)
 		w.Arg(e.name)
 		w.Arg(e.longitude)
 		w.Arg(e.latitude)
@@ -115,10 +122,10 @@ func (s *Shape) geo(w *nodes.Work, e *entry) {
 func (s *Shape) log(w *nodes.Work, e *entry) {
 	for ; ; e = &s.entries[e.next] {
 		if s.row.Index = e.row; s.field == nil {
-			w.Command("publish")
+			w.Command("PUBLISH", 2)
 			w.Arg(e.name)
 		} else {
-			w.Command("xadd")
+			w.Command("XADD", 4)
 			w.Arg(e.name)
 			w.Arg(newID)
 			w.Arg(s.keep(s.field.Append(s.bytes, s.row, s.text)))

@@ -24,10 +24,10 @@ type Shape struct {
 	// name is that of the key, stream or channel, unless keyJSON is. value is nil if rowJSON is, or if there is none.
 	name         template.Key
 	value, field *template.Template
-	// member, longitude and latitude are for geospatial, and fields are a hash's.
+	// member, longitude and latitude are for geospatial, and fields are a hash's, with the current row's values.
 	member              template.Key
 	longitude, latitude int
-	fields              [][]byte
+	fields, values      [][]byte
 
 	// The host encodes each run into those of these that are not nil.
 	keyJSON, rowJSON, texts *sdk.Records
@@ -83,7 +83,7 @@ func (s *Shape) parseValue() (err error) {
 	c := &s.config
 	if c.Type == hashType {
 		for _, column := range s.schema.Columns {
-			s.fields = append(s.fields, []byte(column.Name))
+			s.fields, s.values = append(s.fields, []byte(column.Name)), append(s.values, nil)
 		}
 	}
 	if c.Type == streamType {
