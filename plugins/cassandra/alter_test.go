@@ -26,6 +26,8 @@ func TestAlterations(t *testing.T) {
 	added := batch.Schema{Columns: []batch.Field{batch.Col(`Ti"er`, batch.Varchar), {Name: "tags", Type: listOfInts}}}
 	change := abi.Alteration{Drop: []string{"v"}, Add: added.Columns, Defaults: map[string]string{`Ti"er`: ""}, DefaultRow: suite.Batch(t, added, ins("", nil)).Bytes()}
 	alter(change)
+	f.set()
+	f.send(rows[0]) // as after a crash
 	f.Sink.Schema.Columns = append(f.Sink.Schema.Columns[:2], added.Columns...)
 	f.set()
 	f.send(ins(8, 0, "own", []any{1}))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -20,13 +21,45 @@ type clock struct {
 	reached time.Time
 }
 
+// stragglerWait is how long the other nodes get to answer after the first.
+const stragglerWait = time.Second
+
+// read takes the highest clock of the nodes that answer, since the writer before may have counted from any.
 func (c *clock) read(ctx context.Context, s *session.Session, maxSkew time.Duration) error {
-	var millis int64
-	before := time.Now()
-	if err := lookUp(ctx, s.Query("SELECT toUnixTimestamp(now()) FROM system.local WHERE key = 'local'"), func() {}, &millis); err != nil {
-		return err
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type reading struct {
+		millis int64
+		err    error
 	}
-	return c.set(before, time.UnixMilli(millis), time.Now(), maxSkew)
+	hosts, before := s.GetHosts(), time.Now()
+	readings := make(chan reading, len(hosts))
+	for _, host := range hosts {
+		go func() {
+			var r reading
+			query := s.Query("SELECT toUnixTimestamp(now()) FROM system.local WHERE key = 'local'").SetHostID(host.HostID())
+			r.err = lookUp(ctx, query, func() {}, &r.millis)
+			readings <- r
+		}()
+	}
+	var answered bool
+	var skewed error
+	failure := abi.Errorf(abi.OutcomeUnknown, "no node is up")
+	for range hosts {
+		r := <-readings
+		if r.err != nil {
+			failure = r.err
+			continue
+		} else if !answered {
+			answered = true
+			defer time.AfterFunc(stragglerWait, cancel).Stop()
+		}
+		skewed = cmp.Or(skewed, c.set(before, time.UnixMilli(r.millis), time.Now(), maxSkew))
+	}
+	if !answered {
+		return failure
+	}
+	return skewed
 }
 
 // set takes a node's time, cut to a millisecond, and the host's before and after it was read.

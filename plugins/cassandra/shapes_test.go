@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/plugins/cassandra/internal/session"
 	"github.com/sinkhost/sinkhost/sdk/client"
 	"github.com/sinkhost/sinkhost/sdk/sinktest"
 	"github.com/sinkhost/sinkhost/test/cassandraserver"
@@ -136,4 +137,26 @@ func TestPeersNeedGrants(t *testing.T) {
 
 	t.Log("a peer that is down is passed over, and one of another datacenter needs no grant")
 	rig.Must(t, validate(start("--allow-net", peers[cassandraserver.Datacenter])))
+}
+
+func TestAServerThatTakesNoTimestamps(t *testing.T) {
+	shared.Get(t) // which skips the test where there is no server
+	server, err := cassandraserver.Launch("-Xmx768m", "-XX:TieredStopAtLevel=1", "-Dcassandra.config.allow_system_properties=true",
+		"-Dcassandra.settings.user_timestamps_enabled=false")
+	rig.Must(t, err)
+	defer server.Close()
+	for _, text := range []string{"CREATE TABLE shop.t (" + idAndText + ")", "CREATE ROLE app WITH LOGIN = true AND PASSWORD = 'secret'", "GRANT MODIFY ON shop.t TO app"} {
+		rig.Must(t, server.Session.Query(text).Exec())
+	}
+	properties := rig.With(server.Properties("t"), "cassandra.username=app", "cassandra.password=secret")
+	suite.WantError(t, sinktest.New(t, factory{}, abi.Sink{Schema: suite.Columns(idAndV), Properties: properties}).Validate(), abi.TargetMismatch, "USING TIMESTAMP")
+}
+
+func TestWhatANodeLacksIsNoFaultOfARow(t *testing.T) {
+	f := newFixture(t, idAndText, idAndV)
+	for _, text := range []string{"INSERT INTO @ (id, missing) VALUES (1, 1)", "INSERT INTO @missing (id) VALUES (1)", "INSERT INTO no@ (id) VALUES (1)"} {
+		if err := f.server.Session.Query(f.spell(text)).Exec(); err == nil || session.Invalid(err) {
+			t.Errorf("%s gives %v, which would set the row aside", text, err)
+		}
+	}
 }

@@ -31,6 +31,8 @@ type column struct {
 type table struct {
 	// name is for CQL and for people.
 	name, id string
+	// inCatalog has the arguments of ofTable.
+	inCatalog []any
 	// columns start with those of the primary key, in its order.
 	columns []column
 	keys    int
@@ -64,9 +66,10 @@ func lookUp(ctx context.Context, query *gocql.Query, each func(), destinations .
 	return session.Explain(rows.Close())
 }
 
+const ofTable = " WHERE keyspace_name = ? AND table_name = ?"
+
 func readTable(ctx context.Context, s *session.Session, keyspace, name string) (*table, error) {
-	const ofTable = " WHERE keyspace_name = ? AND table_name = ?"
-	t := &table{name: cql.Quote(keyspace) + "." + cql.Quote(name)}
+	t := &table{name: cql.Quote(keyspace) + "." + cql.Quote(name), inCatalog: []any{keyspace, name}}
 	var id gocql.UUID
 	err := lookUp(ctx, s.Query("SELECT id FROM system_schema.tables"+ofTable, keyspace, name), func() { t.id = id.String() }, &id)
 	if err != nil || t.id == "" {
@@ -104,6 +107,12 @@ func readTypes(ctx context.Context, s *session.Session, keyspace string) (map[st
 	var d cql.Definition
 	return defined, lookUp(ctx, s.Query("SELECT type_name, field_names, field_types FROM system_schema.types WHERE keyspace_name = ?", keyspace),
 		func() { defined[name], d = d, cql.Definition{} }, &name, &d.Fields, &d.Types)
+}
+
+func (t *table) droppedColumns(ctx context.Context, s *session.Session) (names []string, err error) {
+	var name string
+	err = lookUp(ctx, s.Query("SELECT column_name FROM system_schema.dropped_columns"+ofTable, t.inCatalog...), func() { names = append(names, name) }, &name)
+	return names, err
 }
 
 func (t *table) index(name string) int {

@@ -55,7 +55,11 @@ func (w *writer) look(ctx context.Context) error {
 	}
 	// The server would take the bytes of a bigint for a double, should the table be made anew.
 	if old := w.statements.plan; old == nil || !reflect.DeepEqual(old.table, t) {
-		p, err := newPlan(t, w.sink)
+		dropped, err := t.droppedColumns(ctx, w.session)
+		if err != nil {
+			return err
+		}
+		p, err := newPlan(t, w.sink, dropped)
 		if err != nil {
 			return err
 		}
@@ -72,10 +76,10 @@ func (w *writer) findTable(ctx context.Context) (*table, error) {
 	return t, err
 }
 
-// probe deletes no rows, which fails if the table takes no writes from this role at this consistency.
+// probe deletes no rows, which fails if the table takes no writes from this role, with this consistency and a timestamp.
 func (w *writer) probe(ctx context.Context) error {
 	t := w.statements.table
-	if err := w.session.Query("DELETE FROM " + t.name + t.whereKey("IN ()")).ExecContext(ctx); err != nil {
+	if err := w.session.Query("DELETE FROM "+t.name+" USING TIMESTAMP ?"+t.whereKey("IN ()"), w.clock.last).ExecContext(ctx); err != nil {
 		return fmt.Errorf("table %s: %w", t.name, session.Explain(err))
 	}
 	return nil

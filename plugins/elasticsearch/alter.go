@@ -19,7 +19,9 @@ if (!changed) { ctx.op = 'noop'; }`
 
 // alter changes the stored documents. A new column without a default needs nothing: a missing field is NULL.
 func (w *writer) alter(ctx context.Context, change *abi.Alteration) error {
-	if change.Truncate {
+	if change.Truncate && w.config.KeepOtherFields {
+		return abi.Errorf(abi.TargetMismatch, `cannot follow TRUNCATE with "keep_other_fields", since that would remove what others have written`)
+	} else if change.Truncate {
 		return w.byQuery(ctx, change, "_delete_by_query", map[string]any{"query": map[string]any{"match_all": struct{}{}}})
 	} else if len(change.Drop)+len(change.Defaults) == 0 {
 		return nil
@@ -68,8 +70,14 @@ func (w *writer) byQuery(ctx context.Context, change *abi.Alteration, endpoint s
 	existing, err := w.client.refresh(ctx, []string{target})
 	if err == nil && len(existing) == 0 {
 		return nil
-	} else if err == nil {
-		err = w.client.call(ctx, http.MethodPost, indexPath(target)+"/"+endpoint, body, &reply)
+	} else if err == nil && !change.Truncate {
+		var indices map[string]indexDescription
+		if indices, err = w.client.describe(ctx, target); err == nil {
+			err = checkWholeSource(indices)
+		}
+	}
+	if err == nil {
+		err = w.client.call(ctx, http.MethodPost, indexPath(target)+"/"+endpoint+"?"+everyIndex, body, &reply)
 	}
 	switch {
 	case err != nil:

@@ -14,6 +14,7 @@ import (
 type bulk struct {
 	client   *client
 	config   *config
+	names    *names
 	versions versions
 	// sent says that some of the batch may have reached the server.
 	sent atomic.Bool
@@ -113,10 +114,10 @@ func (b *bulk) send(ctx context.Context, actions []*action) (again []*action, er
 	if limit := b.tooLarge.Load(); refusalIn(err).status == http.StatusRequestEntityTooLarge && (limit == 0 || int64(size) < limit) {
 		b.tooLarge.Store(int64(size))
 	}
-	if err != nil || allSucceeded(reply, actions) {
+	if err != nil || allSucceeded(reply, actions, b.names) {
 		return nil, err
 	}
-	refusals, err := readItems(reply, actions)
+	refusals, err := readItems(reply, actions, b.names)
 	for i, r := range refusals {
 		a := actions[i]
 		switch {

@@ -60,6 +60,14 @@ func TestAlterations(t *testing.T) {
 	f.send(ins(2, nil, "again"))
 	f.want(`2 {"id":2,"since":null,"note":"again"}`)
 
+	f.set("keep_other_fields=true")
+	suite.WantError(t, alter(abi.Alteration{Truncate: true}), abi.TargetMismatch, "keep_other_fields")
+	f.do(http.MethodPut, "/@partial", `{"mappings": {"_source": {"excludes": ["note"]}}}`)
+	f.set("index=@partial")
+	suite.WantError(t, f.Validate(), abi.TargetMismatch, "_source")
+	f.set("keep_other_fields=")
+	suite.WantError(t, alter(abi.Alteration{Drop: []string{"v"}}), abi.TargetMismatch, "_source")
+
 	f.set("index=", "index_column=note")
 	suite.WantError(t, alter(abi.Alteration{Truncate: true}), abi.InvalidConfig, "index_pattern")
 	f.set("index_pattern=@*")

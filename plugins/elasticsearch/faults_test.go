@@ -43,7 +43,7 @@ func TestNoDeliveryWithoutASuccessForEachItem(t *testing.T) {
 		}
 	}
 	last := func(code int) func(*exchange) { return func(e *exchange) { e.refuse(only(len(e.items)-1, code)) } }
-	const created = `{"index":{"result":"created","status":201}}`
+	const created = `{"index":{"_index":"i` + created
 	f := newFixture(t, idAndV, "retry.max=2")
 	for name, c := range map[string]struct {
 		answer func(*exchange)

@@ -16,6 +16,8 @@ const (
 	mostHits = 10000
 	// longestPath leaves room in the 4 KiB that the server allows a request's first line.
 	longestPath = 3000
+	// everyIndex has a pattern match hidden indices, and fail on closed ones, which it would pass over.
+	everyIndex = "expand_wildcards=all"
 )
 
 // finder searches for the stored documents of a batch's ids. An upsert stream does not say where the
@@ -24,12 +26,11 @@ type finder struct {
 	client *client
 	layout *layout
 	config *config
+	names  *names
+	// primaries asks for primary shards. The replicas of OpenSearch can lag behind a refresh.
+	primaries bool
 	// known has the indices that rows have named, which stand in for a missing index_pattern.
 	known map[string]bool
-}
-
-func newFinder(c *client, l *layout, config *config) *finder {
-	return &finder{client: c, layout: l, config: config, known: map[string]bool{}}
 }
 
 func (f *finder) remembers() bool { return f.layout.indexMoves && f.config.IndexPattern == "" }
@@ -72,7 +73,7 @@ func (f *finder) find(ctx context.Context, changes []change, p *plan) error {
 			return fmt.Errorf("searching for documents that have moved: %w", err)
 		}
 		for _, hit := range hits {
-			if !f.layout.indexMoves {
+			if !f.layout.indexMoves || f.names.concrete[named[hit.ID]] == hit.Index {
 				hit.Index = named[hit.ID] // which may be an alias of it
 			}
 			p.history(hit.ID).note(place{hit.Index, hit.Routing})
@@ -92,7 +93,11 @@ func (f *finder) search(ctx context.Context, indices, ids []string) (hits []hit,
 	if indices, err = f.client.refresh(ctx, indices); err != nil || len(indices) == 0 {
 		return nil, err
 	}
-	path := indexPath(indices...) + "/_search?allow_partial_search_results=false&filter_path=error,timed_out,_shards.failed,hits.hits._index,hits.hits._id,hits.hits._routing"
+	path := indexPath(indices...) + "/_search?" + everyIndex +
+		"&allow_partial_search_results=false&filter_path=error,timed_out,_shards.failed,hits.hits._index,hits.hits._id,hits.hits._routing"
+	if f.primaries {
+		path += "&preference=_primary"
+	}
 	for some := range slices.Chunk(ids, idsPerSearch) {
 		var reply struct {
 			TimedOut *bool                `json:"timed_out"`
@@ -120,7 +125,7 @@ func (c *client) refresh(ctx context.Context, indices []string) ([]string, error
 		var reply struct {
 			Shards *struct{ Failed int } `json:"_shards"`
 		}
-		err := c.call(ctx, http.MethodPost, indexPath(indices...)+"/_refresh", nil, &reply)
+		err := c.call(ctx, http.MethodPost, indexPath(indices...)+"/_refresh?"+everyIndex, nil, &reply)
 		switch r := refusalIn(err); {
 		case r.missingIndex() && slices.Contains(indices, r.Index):
 			indices = slices.DeleteFunc(indices, func(name string) bool { return name == r.Index })

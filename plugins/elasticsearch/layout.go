@@ -16,9 +16,8 @@ type layout struct {
 	schema *batch.Schema
 	// changes is false for an append-only sink.
 	changes bool
-	// key has the columns of the id, and is empty if ids are made up. impliedKey says that the sink named none.
-	key        []int
-	impliedKey bool
+	// key has the columns of the id, and is empty if ids are made up.
+	key []int
 
 	index, routing int
 	// indexMoves and routingMoves say that the column can change while the key stays.
@@ -30,7 +29,8 @@ type layout struct {
 func newLayout(sink *abi.Sink, c *config) (l *layout, err error) {
 	l = &layout{schema: &sink.Schema, changes: sink.Type != abi.AppendOnly, key: sink.Schema.Key}
 	if l.changes && len(l.key) == 0 {
-		l.key, l.impliedKey = []int{0}, true
+		return nil, abi.Errorf(abi.InvalidConfig, `a sink of type %s needs "primary_key" for the documents' ids; RisingWave would take the first column, %q`,
+			sink.Type, l.name(0))
 	}
 	if l.index, err = l.varchar("index_column", c.IndexColumn); err != nil {
 		return nil, err

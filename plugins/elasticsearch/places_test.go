@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/test/rig"
 	"github.com/sinkhost/sinkhost/test/suite"
 )
 
@@ -103,12 +104,10 @@ func TestIDs(t *testing.T) {
 	f.want("k {}")
 }
 
-func TestWithoutAKey(t *testing.T) {
+func TestChangesNeedAKey(t *testing.T) {
 	f := newFixture(t, "id int32, v varchar")
-	f.Sink.Type = abi.Upsert
-	f.send(ins(1, "a"), ins(2, "b"), from(1, "a"), to(1, "c"), del(2, "b"))
-	f.want(`1 {"id":1,"v":"c"}`)
-	suite.WantError(t, f.try(from(1, "c"), to(2, "c")), abi.BadData, "primary_key")
+	f.Sink.Type = abi.Retract
+	suite.WantError(t, f.Validate(), abi.InvalidConfig, "primary_key")
 }
 
 func TestDataStream(t *testing.T) {
@@ -127,12 +126,15 @@ func TestDataStream(t *testing.T) {
 // TestTargetsThatTakeNothing checks that what is wrong with an index sets no row aside.
 func TestTargetsThatTakeNothing(t *testing.T) {
 	for words, steps := range map[string][][3]string{
+		"set to strict":     {{"PUT", "/@", `{"mappings": {"dynamic": "strict", "properties": {"id": {"type": "long"}}}}`}},
+		"total fields":      {{"PUT", "/@", `{"settings": {"index.mapping.total_fields.limit": 1}}`}},
+		"is rolled over":    {{"PUT", "/@a", `{"aliases": {"@": {"is_write_index": true}}}`}},
 		"index_closed":      {{"PUT", "/@", ""}, {"POST", "/@/_close", ""}},
 		"cluster_block":     {{"PUT", "/@", `{"settings": {"index.blocks.write": true}}`}},
 		"routing_missing":   {{"PUT", "/@", `{"mappings": {"_routing": {"required": true}}}`}},
 		"no write index":    {{"PUT", "/@a", `{"aliases": {"@": {"is_write_index": false}}}`}},
 		"pipeline":          {{"PUT", "/@", `{"settings": {"index.default_pipeline": "missing"}}`}},
-		"stands for 2 indi": {{"PUT", "/@a", `{"aliases": {"@": {"is_write_index": true}}}`}, {"PUT", "/@b", `{"aliases": {"@": {}}}`}},
+		"stands for 2 indi": {{"PUT", "/@a", `{"aliases": {"@": {}}}`}, {"PUT", "/@b", `{"aliases": {"@": {}}}`}},
 	} {
 		t.Run(words, func(t *testing.T) {
 			f := newFixture(t, idAndV)
@@ -144,4 +146,34 @@ func TestTargetsThatTakeNothing(t *testing.T) {
 			f.wantRejected(0)
 		})
 	}
+}
+
+func TestAliases(t *testing.T) {
+	f := newFixture(t, "id int32 key, place varchar, v varchar", "index=", "index_column=place", "index_pattern=@*")
+	alias := f.name + "alias"
+	f.do(http.MethodPut, "/@-1", `{"aliases": {"@alias": {}}, "mappings": {"properties": {"v": {"type": "long"}}}}`)
+	f.SetAside = true
+	f.send(ins(1, alias, "1"))
+	f.send(ins(1, alias, "one")) // which is no move, and so deletes nothing
+	f.want(`-1/1 {"id":1,"v":"1"}`)
+
+	f.do(http.MethodPost, "/@alias/_rollover", "")
+	suite.WantError(t, f.try(ins(2, alias, "2")), abi.TargetMismatch, alias, "now leads to")
+	f.do(http.MethodPut, "/@-1/_alias/@alias", "")
+	suite.WantError(t, f.try(ins(2, alias, "2")), abi.TargetMismatch, alias, "2 indices")
+}
+
+func TestAPatternMissesNoIndex(t *testing.T) {
+	f := newFixture(t, "id int32 key, place varchar", "index=", "index_column=place", "index_pattern=@*")
+	f.do(http.MethodPut, "/@hidden", `{"settings": {"index.hidden": true}}`)
+	f.send(ins(1, f.name+"hidden"), ins(2, f.name+"closed"))
+	f.send(del(1, nil))
+	if left := documentsOf(t, f.server, f.name+"hidden"); len(left) > 0 {
+		t.Errorf("the hidden index still has %v", left)
+	}
+	f.do(http.MethodPost, "/@closed/_close", "")
+	suite.WantError(t, f.try(del(2, nil)), abi.TargetMismatch, "index_closed")
+	rig.Must(t, f.open())
+	_, err := f.writer.Alter(1, abi.Alteration{Truncate: true})
+	suite.WantError(t, err, abi.TargetMismatch, "index_closed")
 }

@@ -1,9 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,41 +11,53 @@ import (
 )
 
 // bulkPath asks for no more of the reply than is read.
-const bulkPath = "/_bulk?filter_path=items.*.status,items.*.result,items.*.error,error"
+const bulkPath = "/_bulk?filter_path=items.*._index,items.*.status,items.*.result,items.*.error,error"
 
 var itemNames = [...]string{create: "create", replace: "index", merge: "update", remove: "delete"}
 
-// successes are the items of actions that took effect, as the server spells them.
+// The ends of items whose action took effect, as the server spells them.
+const (
+	created = `","result":"created","status":201}}`
+	updated = `","result":"updated","status":200}}`
+)
+
 var successes = [...][]string{
-	create:  {`{"create":{"result":"created","status":201}}`},
-	replace: {`{"index":{"result":"created","status":201}}`, `{"index":{"result":"updated","status":200}}`},
-	merge:   {`{"update":{"result":"created","status":201}}`, `{"update":{"result":"updated","status":200}}`},
-	remove:  {`{"delete":{"result":"deleted","status":200}}`, `{"delete":{"result":"not_found","status":404}}`},
+	create: {created}, replace: {created, updated}, merge: {created, updated},
+	remove: {`","result":"deleted","status":200}}`, `","result":"not_found","status":404}}`},
 }
 
 // allSucceeded recognizes the usual reply, for a fraction of what decoding costs in the sandbox.
-func allSucceeded(reply []byte, actions []*action) bool {
-	rest, ok := bytes.CutPrefix(reply, []byte(`{"items":`))
-	separator := byte('[')
+func allSucceeded(reply []byte, actions []*action, n *names) bool {
+	rest := reply
+	skip := func(text string) bool {
+		found := len(rest) >= len(text) && string(rest[:len(text)]) == text
+		if found {
+			rest = rest[len(text):]
+		}
+		return found
+	}
+	before := `{"items":[{"`
 	for _, a := range actions {
-		if !ok || len(rest) == 0 || rest[0] != separator {
+		if !skip(before) || !skip(itemNames[a.verb]) || !skip(`":{"_index":"`) {
 			return false
 		}
-		rest, separator, ok = rest[1:], ',', false
-		for _, item := range successes[a.verb] {
-			if ok = len(rest) >= len(item) && string(rest[:len(item)]) == item; ok {
-				rest = rest[len(item):]
-				break
-			}
+		end := slices.IndexFunc(rest, func(b byte) bool { return b == '"' || b == '\\' || b < ' ' })
+		if end < 0 {
+			return false
+		}
+		reached := rest[:end]
+		if rest, before = rest[end:], `,{"`; !slices.ContainsFunc(successes[a.verb], skip) || n.confirm(a.index, reached) != nil {
+			return false
 		}
 	}
-	return ok && string(rest) == "]}"
+	return string(rest) == "]}"
 }
 
 // readItems returns for each action its refusal, or nil if it took effect.
-func readItems(reply []byte, actions []*action) ([]*refusal, error) {
+func readItems(reply []byte, actions []*action, n *names) ([]*refusal, error) {
 	var decoded struct {
 		Items []map[string]struct {
+			Index  string `json:"_index"`
 			Status int
 			Result string
 			Error  *cause
@@ -65,6 +77,10 @@ func readItems(reply []byte, actions []*action) ([]*refusal, error) {
 			refusals[i] = &refusal{status: item.Status, cause: *item.Error}
 		case item.Status/100 != 2 && (a.verb != remove || item.Status != http.StatusNotFound || item.Result != "not_found"):
 			refusals[i] = &refusal{status: item.Status}
+		default:
+			if err := n.confirm(a.index, []byte(item.Index)); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return refusals, nil
@@ -91,6 +107,9 @@ func (r *refusal) storedVersion() int64 {
 func (r *refusal) blamesDocument() bool {
 	switch r.Type {
 	case "index_closed_exception", "routing_missing_exception", "validation_exception", "invalid_index_name_exception", "document_source_missing_exception":
+		return false
+	}
+	if text := r.Error(); strings.Contains(text, "Limit of total fields") || strings.Contains(text, "] within [_doc] is not allowed") {
 		return false
 	}
 	for _, words := range []string{"no write index", "op_type of create", "data stream", "failed to execute script", "pipeline with id", "routing associated with it"} {

@@ -8,16 +8,16 @@ import (
 
 // FuzzReply checks that the quick reading of a reply accepts nothing that the full one does not.
 func FuzzReply(f *testing.F) {
-	f.Add([]byte{byte(replace), byte(remove)}, []byte(`{"items":[`+successes[replace][1]+","+successes[remove][1]+"]}"))
+	f.Add([]byte{byte(replace), byte(remove)}, []byte(`{"items":[{"index":{"_index":"i`+updated+`,{"delete":{"_index":"i`+successes[remove][1]+"]}"))
 	f.Add([]byte{byte(create)}, []byte(`{"items":[{"create":{"status":409,"error":{"reason":"[a]: version conflict, current version [7]"}}}]}`))
 	f.Fuzz(func(t *testing.T, verbs, reply []byte) {
 		var actions []*action
 		for _, v := range verbs {
 			actions = append(actions, &action{verb: verb(int(v) % len(itemNames))})
 		}
-		refusals, err := readItems(reply, actions)
+		refusals, err := readItems(reply, actions, &names{})
 		refusals = slices.DeleteFunc(refusals, func(r *refusal) bool { return r == nil })
-		if len(actions) > 0 && allSucceeded(reply, actions) && (err != nil || len(refusals) > 0) {
+		if len(actions) > 0 && allSucceeded(reply, actions, &names{}) && (err != nil || len(refusals) > 0) {
 			t.Errorf("it passes as a success, but has %v, %v", refusals, err)
 		}
 		for _, r := range refusals {
@@ -39,7 +39,7 @@ func TestTheServersSuccessesAreReadQuickly(t *testing.T) {
 	}
 	f.do(http.MethodPut, "/@/_doc/d", "{}")
 	reply, err := newClient(&config{URL: f.Sink.Properties["url"]}).send(t.Context(), http.MethodPost, bulkPath, "application/x-ndjson", appendActions(nil, actions, 9, 0))
-	if err != nil || !allSucceeded(reply, actions) {
+	if err != nil || !allSucceeded(reply, actions, &names{}) {
 		t.Errorf("the reply is %s, %v", reply, err)
 	}
 }

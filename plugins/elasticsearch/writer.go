@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
@@ -17,6 +16,7 @@ type writer struct {
 	addresser *addresser
 	documents *documents
 	client    *client
+	names     *names
 	bulk      *bulk
 	// finder is nil unless stored documents must be searched for.
 	finder *finder
@@ -34,9 +34,10 @@ func newWriter(sink *sdk.Sink) (w *writer, err error) {
 		return nil, err
 	}
 	w.addresser, w.client = newAddresser(w.layout, w.config), newClient(w.config)
-	w.bulk = &bulk{client: w.client, config: w.config}
+	w.names = &names{client: w.client, changes: w.layout.changes, merges: w.config.KeepOtherFields, concrete: map[string]string{}}
+	w.bulk = &bulk{client: w.client, config: w.config, names: w.names}
 	if w.config.FindMoved && (w.layout.indexMoves || w.layout.routingMoves) {
-		w.finder = newFinder(w.client, w.layout, w.config)
+		w.finder = &finder{client: w.client, layout: w.layout, config: w.config, names: w.names, known: map[string]bool{}}
 	}
 	return w, nil
 }
@@ -96,13 +97,12 @@ func (w *writer) address(ctx context.Context, rows *batch.Batch) ([]change, erro
 		if err != nil && c.id != "" && row.Op().Removes() && w.finder != nil && w.finder.findsWithout(column) {
 			c.routing, err = "", nil
 		}
-		if err == nil && w.layout.impliedKey && follows(row) && changes[row.Index-1].id != c.id {
-			// The host puts such updates in order only for a key that it knows.
-			column, err = 0, errors.New(`an update changes the first column, which is the id of a sink without a key; set "primary_key"`)
-		}
 		if err == nil {
-			changes[row.Index] = c
-		} else if err := sdk.Reject(ctx, row, w.layout.name(column), err); err != nil {
+			changes[row.Index], err = c, w.names.check(ctx, c.index)
+		} else {
+			err = sdk.Reject(ctx, row, w.layout.name(column), err)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -159,8 +159,8 @@ func (w *writer) BeginEpoch(ctx context.Context, epoch abi.Epoch) error {
 	return w.alter(ctx, epoch.Alter)
 }
 
-// Disposable implements sdk.DisposableWriter.
-func (w *writer) Disposable() bool { return w.finder == nil || !w.finder.remembers() }
+// Disposable implements sdk.DisposableWriter. With changes, what the writer knows of indices must last.
+func (w *writer) Disposable() bool { return !w.layout.changes }
 
 func (w *writer) Close() error {
 	w.client.http.CloseIdleConnections()

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -55,8 +56,33 @@ func (s *Server) configure(installed string) error {
 		return err
 	}
 	return filepath.WalkDir(s.Dir, func(path string, _ fs.DirEntry, err error) error {
+		if path == filepath.Join(s.Dir, brought) { // its files may be links to the checkout's
+			return filepath.SkipDir
+		}
 		return errors.Join(err, os.Lchown(path, int(s.owner.Uid), int(s.owner.Gid)))
 	})
+}
+
+// reachable reports whether any user can enter a folder.
+func reachable(dir string) bool {
+	info, err := os.Stat(dir)
+	return err == nil && info.Mode()&0o001 != 0 && (dir == filepath.Dir(dir) || reachable(filepath.Dir(dir)))
+}
+
+const brought = "installation"
+
+// bring links an installation into a folder, or else copies it.
+func bring(prefix, dir string) (string, error) {
+	near := filepath.Join(dir, brought)
+	if exec.Command("cp", "-al", prefix+"/.", near).Run() == nil {
+		return near, nil
+	} else if err := os.RemoveAll(near); err != nil {
+		return "", err
+	}
+	if output, err := exec.Command("cp", "-a", prefix+"/.", near).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("copying OpenSearch: %w: %s", err, output)
+	}
+	return near, nil
 }
 
 func javaFlags(installed, dir string) []string {

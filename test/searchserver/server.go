@@ -45,6 +45,11 @@ func Launch(flags ...string) (*Server, error) {
 	if s.Dir, err = os.MkdirTemp("", "searchserver-"); err != nil {
 		return nil, err
 	}
+	if s.owner != nil && !reachable(prefix) {
+		if prefix, err = bring(prefix, s.Dir); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
 	home := filepath.Join(prefix, "libexec", "opensearch")
 	s.Command = func() *exec.Cmd {
 		cmd := exec.Command(filepath.Join(prefix, "bin", "java"), slices.Concat(flags, javaFlags(home, s.Dir))...)

@@ -17,6 +17,8 @@ func toNested(from batch.Type, to Type, key bool) (Encoder, error) {
 	switch elements := from.Kind == batch.List || from.Kind == batch.Vector; {
 	case elements && to.Name == "vector":
 		return toVector(from, to, key)
+	case elements && to.Name == "set" && key:
+		return nil, fmt.Errorf("%s is not supported in a key, where lists that differ only in their order would become one", to.Text)
 	case elements && (to.Name == "list" || to.Name == "set"):
 		return toCollection(from.Fields, to, key)
 	case from.Kind == batch.Map && to.Name == "map":

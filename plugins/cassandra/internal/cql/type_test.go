@@ -71,6 +71,7 @@ func TestTypesThatDoNotGoTogether(t *testing.T) {
 		"vector<float, 3>":        batch.VectorOf(2),
 		"vector<text, 3>":         batch.ListOf(of(batch.Varchar)),
 		"list<frozen<set<uuid>>>": batch.ListOf(batch.ListOf(of(batch.Varchar))),
+		"frozen<set<int>>":        batch.ListOf(of(batch.Int32)), // in a key
 		"tuple<int, int>":         batch.StructOf(batch.Col("x", batch.Int32)),
 		"point":                   batch.StructOf(batch.Col("X", batch.Int32)),
 	} {

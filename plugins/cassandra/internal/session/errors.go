@@ -2,6 +2,7 @@ package session
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
@@ -42,9 +43,13 @@ func Explain(err error) error {
 	return abi.Errorf(kind, "%w", err)
 }
 
-// passes recognizes the troubles of a cluster that come under the code of a client's mistake.
+// passes recognizes the troubles of a cluster that come under the code of a client's mistake. A node that
+// lacks a table or a column may be behind the others; if not, the next look at the catalog says so.
 func passes(err error) bool {
-	return strings.HasPrefix(err.Error(), "Unable to perform auth") || strings.Contains(err.Error(), "disk usage exceeds")
+	text := err.Error()
+	return strings.Contains(text, "disk usage exceeds") || strings.HasSuffix(text, " does not exist") ||
+		slices.ContainsFunc([]string{"Unable to perform auth", "Undefined column name", "Unknown identifier", "unconfigured table"},
+			func(start string) bool { return strings.HasPrefix(text, start) })
 }
 
 func explainConnect(address string, err error) error {
