@@ -19,11 +19,12 @@ if (!changed) { ctx.op = 'noop'; }`
 
 // alter changes the stored documents. A new column without a default needs nothing: a missing field is NULL.
 func (w *writer) alter(ctx context.Context, change *abi.Alteration) error {
-	if change.Truncate && w.config.KeepOtherFields {
+	switch {
+	case change.Truncate && w.config.KeepOtherFields:
 		return abi.Errorf(abi.TargetMismatch, `cannot follow TRUNCATE with "keep_other_fields", since that would remove what others have written`)
-	} else if change.Truncate {
+	case change.Truncate:
 		return w.byQuery(ctx, change, "_delete_by_query", map[string]any{"query": map[string]any{"match_all": struct{}{}}})
-	} else if len(change.Drop)+len(change.Defaults) == 0 {
+	case len(change.Drop)+len(change.Defaults) == 0:
 		return nil
 	}
 	defaults, err := w.defaults(change)
