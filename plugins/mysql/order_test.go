@@ -67,6 +67,7 @@ func TestKeysAreEqualWhenTheTableSaysSo(t *testing.T) {
 	}{
 		{"varchar(9) COLLATE utf8mb4_general_ci", "varchar", "äb", "AB  ", "ac"},
 		{"varchar(9) COLLATE utf8mb4_unicode_ci", "varchar", "straße", "STRASSE", "strase"},
+		{"varchar(10) COLLATE utf8mb4_unicode_ci", "varchar", "a\u00a0 \u00a0", "a", "a\u00a0b"},
 		{"varchar(9) COLLATE utf8mb4_bin", "varchar", "a", "a ", "A"},
 		{"varchar(9) CHARACTER SET latin1", "varchar", "É", "e", "?"},
 		{"char(9) CHARACTER SET utf16", "varchar", "", " ", "x"},
@@ -220,4 +221,38 @@ func TestLargeBatchesAndValues(t *testing.T) {
 			[]any{1, 200002, 200002, 200002}, []any{2, 1 << 20, 1 << 20, 200002}, []any{4, 200002, nil, nil}, []any{5, 200002, nil, nil})
 		tb.wantRejected("3 a")
 	})
+}
+
+func TestAnUpdateOfAKeysSpellingDeletesNothing(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode abi.CommitMode) {
+		tb := newTable(t, "(k varchar(9) PRIMARY KEY, n int, own int DEFAULT 5)", "k varchar key, n int32")
+		tb.exec("CREATE TABLE $t_child (k varchar(9), FOREIGN KEY (k) REFERENCES $t (k) ON DELETE CASCADE ON UPDATE CASCADE)")
+		tb.send(mode, ins("bob", 1), ins("eve", 1))
+		tb.exec("INSERT INTO $t_child VALUES ('bob'), ('eve'); UPDATE $t SET own = 6")
+		tb.send(mode, from("bob", 1), to("Bob", suite.Unchanged), from("eve", 1), to("ada", 2))
+		tb.want(ins("Bob", 1, 6), ins("ada", 2, 5))
+		suite.WantRows(t, tb.query("SELECT k FROM $t_child"), []any{"Bob"})
+	})
+}
+
+func TestALocalBatchThatComesAgainChangesNothing(t *testing.T) {
+	for _, c := range []struct{ batch, want []change }{
+		{[]change{ins(1, "a"), from(1, "a"), to(1, "b"), ins(2, "a")}, []change{ins(1, "b"), ins(2, "a"), ins(9, "z")}},
+		{[]change{ins(1, "u"), ins(2, "v"), to(2, "w"), to(1, "v"), to(2, "x"), ins(3, "w")}, []change{ins(1, "v"), ins(2, "x"), ins(3, "w"), ins(9, "z")}},
+		{[]change{to(9, suite.Unchanged), del(9, nil)}, nil},
+	} {
+		tb := newTable(t, "(id int PRIMARY KEY, code varchar(8) UNIQUE)", "id int32 key, code varchar")
+		tb.send(abi.Local, ins(9, "z"))
+		for range 2 {
+			tb.send(abi.Local, c.batch...)
+			tb.want(c.want...)
+		}
+	}
+	tb := newTable(t, "(id int PRIMARY KEY, code varchar(8) UNIQUE)", "id int32 key, code varchar")
+	tb.SetAside = true
+	for range 2 {
+		tb.send(abi.Local, ins(1, "a"), to(1, "b"), ins(2, "a"), ins(3, "b"))
+		tb.want(ins(1, "b"), ins(2, "a"))
+	}
+	tb.wantRejected("3 code", "3 code")
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -43,7 +44,7 @@ func TestValuesAreKeptOrRefused(t *testing.T) {
 		{"varchar(30)", "timestamp", []value{{late, "2024-12-31 23:59:59.999600", ""}}},
 		{"binary(2)", "bytea", []value{{[]byte("\xff\x00"), "\xff\x00", ""}, {[]byte("a"), refused, ""}, {[]byte("abc"), refused, ""}}},
 		{`enum('a','it''s','b\\c')`, "varchar", []value{{"it's", "it's", ""}, {`b\c`, `b\c`, ""}, {"1", refused, ""}, {"", refused, ""}}},
-		{"set('a','b')", "varchar", []value{{"b,a", "a,b", ""}, {"", "", ""}, {"3", refused, ""}}},
+		{"set('a','b')", "varchar", []value{{"b,a", "a,b", ""}, {"", "", ""}, {"3", refused, ""}, {"b,a,a", refused, ""}}},
 		{"json", "varchar", []value{{"[1]", "[1]", ""}, {"{", refused, ""}}},
 		{"date", "varchar", []value{{"0001-01-01", "0001-01-01", ""}, {"2024-02-30", refused, ""}, {"2024-01-01 01:00:00", refused, ""}, {"0000-00-00", refused, ""}}},
 		{"datetime(3)", "timestamp", []value{{late, refused, "2025-01-01 00:00:00.000"}, {late.AddDate(7975, 0, 0), refused, ""}}},
@@ -168,6 +169,10 @@ func TestDescribe(t *testing.T) {
 	want.Key = []int{3, 1}
 	if !reflect.DeepEqual(*described.Schema, want) {
 		t.Errorf("got %v, want %v", *described.Schema, want)
+	}
+	child := newTable(t, "(d varchar(9), b int unsigned, FOREIGN KEY (d, b) REFERENCES "+tb.name+" (d, b))", "id int32")
+	if other, err := child.Describe(); err != nil || other.ID == described.ID || !slices.Equal(other.RefersTo, []string{described.ID}) {
+		t.Errorf("the parent is %q, and its child %q refers to %q: %v", described.ID, other.ID, other.RefersTo, err)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/plugins/internal/rowset"
 	"github.com/sinkhost/sinkhost/plugins/mysql/internal/session"
 )
 
@@ -22,19 +23,27 @@ var errOtherRow = errors.New("a row with another key has the same value in a uni
 //
 // A failed group is undone and halved, until one row fails alone.
 func (c *Changes) Apply(tx *session.Tx, wait func(row int) bool) (stoppedAt int, err error) {
-	for size, checked := len(c.list), false; len(c.list) > 0; {
+	var replaced rowset.Set
+	for size, checked, netted := len(c.list), false, false; len(c.list) > 0; {
 		group := c.list[:min(size, len(c.list))]
 		failure := tx.Try(func() error { return c.write(tx, group) })
 		_, isValue := errors.AsType[badValue](failure)
+		// A batch that comes again meets the rows that its own later changes have left.
+		mayBeRepeat := wait == nil && c.plan.stream.Keyed && (c.dependsOnOthers(failure) || errors.Is(failure, errNoStored))
 		switch row := int(group[0].row); {
 		case failure == nil:
 			c.list, size = c.list[len(group):], 2*len(group)
 		case abi.KindOf(failure) != abi.BadData:
 			err = fmt.Errorf("cannot write to %s: %w", c.plan.name, failure)
-		case isValue && !checked:
+		case (isValue || mayBeRepeat) && !checked:
 			checked, err = true, c.Check(tx)
+		case mayBeRepeat && !netted:
+			netted = true
+			replaced, err = c.tryNet(tx)
 		case len(group) > 1:
 			size = len(group) / 2
+		case mayBeRepeat && replaced.Has(row):
+			c.list, size = c.list[1:], 1
 		case wait != nil && c.dependsOnOthers(failure) && wait(row):
 			return row, nil
 		default:
@@ -45,6 +54,22 @@ func (c *Changes) Apply(tx *session.Tx, wait func(row int) bool) (stoppedAt int,
 		}
 	}
 	return Finished, nil
+}
+
+// tryNet uses the changes up if the table takes them without those that are replaced, which it returns. A
+// table that has had them all before always does, whatever collides on the way.
+func (c *Changes) tryNet(tx *session.Tx) (rowset.Set, error) {
+	replaced, err := c.replaced(tx)
+	if err != nil || replaced == nil {
+		return nil, err
+	}
+	net := c.Only(func(row int) bool { return !replaced.Has(row) })
+	if err = tx.Try(func() error { return net.write(tx, net.list) }); err == nil {
+		c.list = nil
+	} else if abi.KindOf(err) != abi.BadData {
+		return nil, err
+	}
+	return replaced, nil
 }
 
 func (c *Changes) dependsOnOthers(failure error) bool {

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 
@@ -51,21 +50,22 @@ func (p *Plan) Changes(tx *session.Tx, rows *batch.Batch, rejected *rowset.Set) 
 	c := &Changes{plan: p, rows: rows, list: make([]change, 0, rows.Len()), rejected: rejected}
 	// An unchanged value is also NULL.
 	nullable := slices.DeleteFunc(slices.Clone(p.columns), func(col *column) bool { return !rows.Column(col.at).Nullable() })
-	var oldKey, newKey []byte
+	keeps, err := c.keyKeepers(tx)
+	if err != nil {
+		return nil, err
+	}
 	for row, moved := 0, -1; row < rows.Len(); row++ {
 		next, examined := change{row: int32(row)}, row
 		if p.stream.Keyed && rows.Op(row).Removes() {
 			next.action, examined = remove, -1
-			if rows.Op(row) == batch.UpdateDelete && row+1 < rows.Len() && rows.Op(row+1) == batch.UpdateInsert {
-				// An update that keeps its key deletes nothing, so nothing cascades and the other columns stay.
-				if oldKey, newKey = rows.Row(row).AppendKey(oldKey[:0]), rows.Row(row+1).AppendKey(newKey[:0]); bytes.Equal(oldKey, newKey) {
-					continue
-				}
+			// An update that keeps its key deletes nothing, so nothing cascades and the other columns stay.
+			if keeps.Has(row) {
+				continue
+			} else if c.isOldHalf(row) {
 				examined, moved = row+1, row+1
 			}
 		}
 		left := c.firstUnchanged(nullable, examined)
-		var err error
 		switch {
 		case rejected.Has(row):
 		case left != nil && examined == moved: // both halves, since the old row has the only copy of the value
@@ -82,6 +82,10 @@ func (p *Plan) Changes(tx *session.Tx, rows *batch.Batch, rejected *rowset.Set) 
 		}
 	}
 	return c, nil
+}
+
+func (c *Changes) isOldHalf(row int) bool {
+	return c.rows.Op(row) == batch.UpdateDelete && row+1 < c.rows.Len() && c.rows.Op(row+1) == batch.UpdateInsert
 }
 
 func (c *Changes) firstUnchanged(columns []*column, row int) *column {

@@ -164,5 +164,6 @@ func (t *Target) Describe(tx *session.Tx) (abi.Described, error) {
 			break
 		}
 	}
-	return abi.Described{Schema: schema}, nil
+	id, refersTo, err := catalog.Identify(tx, t.Database, t.Table)
+	return abi.Described{Schema: schema, ID: id, RefersTo: refersTo}, err
 }

@@ -134,3 +134,25 @@ func CheckName(name string) error {
 	}
 	return nil
 }
+
+// Identify returns a text that is the same for a table by whichever address its server is reached, and those of
+// the tables that its foreign keys refer to.
+func Identify(tx *session.Tx, database, name string) (id string, refersTo []string, err error) {
+	server, err := tx.Query("SELECT @@hostname, @@port, @@server_id, @@lower_case_table_names")
+	if err != nil {
+		return "", nil, err
+	}
+	spell := func(database, name string) string {
+		table := session.Quote(database, name)
+		if server[0][3] != "0" {
+			table = strings.ToLower(table)
+		}
+		return "mysql:" + strings.Join(server[0][:3], "/") + "/" + table
+	}
+	parents, err := tx.Query(`SELECT DISTINCT REFERENCED_TABLE_SCHEMA, REFERENCED_TABLE_NAME FROM information_schema.KEY_COLUMN_USAGE
+		WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND REFERENCED_TABLE_NAME IS NOT NULL AND @@foreign_key_checks`, database, name)
+	for _, parent := range parents {
+		refersTo = append(refersTo, spell(parent[0], parent[1]))
+	}
+	return spell(database, name), refersTo, err
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -84,9 +85,12 @@ func toMembers(kind batch.Kind, to *catalog.Column) Func {
 			return errUnknown
 		}
 		if to.Type == "set" && text != "" {
-			for member := range strings.SplitSeq(text, ",") {
+			given := strings.Split(text, ",")
+			for n, member := range given {
 				if !members[member] {
 					return errUnknown
+				} else if slices.Contains(given[:n], member) {
+					return errors.New("it has a member twice")
 				}
 			}
 		}
