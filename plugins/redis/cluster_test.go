@@ -206,3 +206,15 @@ func TestANodeThatIsAway(t *testing.T) {
 	s.send(ins("b"), ins("a"), ins("b"))
 	s.want("a", "[n=x n=x]", "b", "[n=x n=x n=x]")
 }
+
+// The nodes have no replicas, so what shows is that each takes the write before WAIT.
+func TestWaitingOnEachNode(t *testing.T) {
+	s := newClusterSink(t, "name varchar key", "key_format={name}", "wait.replicas=1", "wait.timeout=1ms")
+	away, back := moves(sharedCluster.Get(t))
+	rig.Must(t, away.begin())
+	for _, name := range []string{"a", "b", "c"} {
+		suite.WantError(t, s.try(del(name)), abi.OutcomeUnknown, "0 replicas")
+	}
+	rig.Must(t, errors.Join(away.finish(), back.begin(), back.finish()))
+	s.want()
+}

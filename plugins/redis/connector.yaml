@@ -4,6 +4,7 @@ abi: 1
 description: Writes rows to Redis as strings, hashes, places, stream entries or messages.
 sink_types: [append-only, upsert, retract]
 guarantee: at-least-once
+features: [add_column, drop_column]
 buffer: {batch_size: 2MiB}
 properties:
   - name: redis.url

@@ -87,6 +87,14 @@ func TestWaitingForReplicas(t *testing.T) {
 	if n := replica.Client.XLen(t.Context(), "log").Val(); n != 2 {
 		t.Errorf("the replica has %d entries", n)
 	}
+	// Since Redis 7.2, WAIT returns at once after a delete that finds nothing.
+	offset := func() string { return s.InfoMap(t.Context(), "replication").Item("Replication", "master_repl_offset") }
+	s = newSink(t, "id int32 key", "wait.replicas=1", "wait.timeout=1m")
+	before := offset()
+	if s.send(del(1)); offset() == before {
+		t.Error("the replica was given nothing to confirm")
+	}
+	s.want()
 	suite.WantError(t, newLog(t, "redis.url="+replica.URL(), "retry.max=0").try(ins(3)), abi.Retryable, "READONLY")
 }
 

@@ -63,6 +63,13 @@ type writer struct {
 	work  nodes.Work
 }
 
+func (w *writer) BeginEpoch(_ context.Context, epoch abi.Epoch) error {
+	if epoch.Alter == nil {
+		return nil
+	}
+	return w.shape.Follow(epoch.Alter)
+}
+
 func (w *writer) Write(ctx context.Context, rows *batch.Batch) error {
 	w.nodes.Begin()
 	for from, to := 0, 0; from < rows.Len(); from = to {

@@ -45,10 +45,36 @@ func TestDifferentKeysNeverShareAName(t *testing.T) {
 }
 
 func TestAnUpdateRemovesAKeyThatIsSpelledDifferently(t *testing.T) {
-	s := newSink(t, "price decimal key, n int32", "key_format=p:{price}", "value_format={n}")
-	s.send(ins("1.0", 1))
-	s.send(from("1.0", 1), to("1.00", 2))
-	s.want("p:1.00", "2")
+	s := newSink(t, "span interval key, n int32", "key_format={span}", "value_format={n}")
+	day, hours := batch.Duration{Days: 1}, batch.Duration{Micros: 24 * 3600e6}
+	s.send(ins(day, 1))
+	s.send(from(day, 1), to(hours, 2))
+	s.want("P0Y0M0DT24H0M0S", "2")
+}
+
+func TestEqualNumbersAreOneKey(t *testing.T) {
+	for format, want := range map[string][2]string{"": {`{"d":"100","s":"1.0","f":0.0}`, `{"d":"0","s":":","f":"NaN"}`}, "{d}|{s}|{f}": {"100|1.0|0", "0|:|NaN"}} {
+		s := newSink(t, "d decimal key, s varchar key, f float64 key, n int32", "key_format="+format, "value_format={n}")
+		s.send(ins("100", "1.0", 0.0, 1), ins("1.5", "", 1.0, 1), ins("-0.00", ":", math.NaN(), 3))
+		s.send(ins("100.00", "1.0", math.Copysign(0, -1), 2), del("1.500", "", 1.0, nil))
+		s.want(want[0], "2", want[1], "3")
+	}
+}
+
+func TestAlterations(t *testing.T) {
+	add := abi.Alteration{Add: suite.Columns("tier int32").Columns}
+	filled, drop := abi.Alteration{Add: add.Add, Defaults: map[string]string{"tier": "1"}}, abi.Alteration{Drop: []string{"old"}}
+	for property, refused := range map[string][3]bool{"encode=json": {false, true, false}, "redis_value_type=hash": {false, true, true}, "value_format={id}": {}} {
+		for i, alteration := range []abi.Alteration{add, filled, drop} {
+			w, err := newSink(t, "id int32 key, old int32", property).NewWriter(abi.Local)
+			rig.Must(t, err)
+			if _, err = w.Alter(1, alteration); refused[i] {
+				suite.WantError(t, err, abi.TargetMismatch, "cannot follow")
+			} else {
+				rig.Must(t, err)
+			}
+		}
+	}
 }
 
 func TestARejectedUpdateLeavesItsRow(t *testing.T) {

@@ -30,6 +30,9 @@ type node struct {
 
 	// queue has the units for the next exchange.
 	queue []attempt
+	// probe is a key that is set and deleted before WAIT. askProbe says that its slot is only being imported.
+	probe    string
+	askProbe bool
 }
 
 // link is a client's one connection, which exchange uses while the client is idle. Each client has its
@@ -141,6 +144,13 @@ func (n *node) send(w *Work) error {
 		put(exec)
 	}
 	if o := n.options; o.WaitReplicas > 0 {
+		// WAIT covers the connection's last write that changed something, and a repeated delete changes nothing.
+		for _, command := range [][]byte{spell("SET", n.probe, ""), spell("DEL", n.probe)} {
+			if n.askProbe {
+				put(asking)
+			}
+			put(command)
+		}
 		put(spell("WAIT", strconv.Itoa(o.WaitReplicas), strconv.FormatInt(o.WaitTimeout.Milliseconds(), 10)))
 	}
 	return n.out.Flush()
@@ -168,10 +178,20 @@ func (n *node) receive(w *Work) (err error) {
 	if n.options.WaitReplicas == 0 {
 		return nil
 	}
+	probes := 2
+	if n.askProbe {
+		probes = 4
+	}
+	unprobed, _, err := n.in.several(probes)
+	if err != nil {
+		return err
+	}
 	have, refusal, err := n.in.number(':')
 	switch {
 	case err != nil || !anyDone:
 		return err
+	case unprobed != nil:
+		return fmt.Errorf("wait.replicas needs to write the key %s: %w", n.probe, unprobed)
 	case refusal == nil && have < n.options.WaitReplicas:
 		return fmt.Errorf("%d replicas confirmed the rows within wait.timeout, and wait.replicas is %d", have, n.options.WaitReplicas)
 	}

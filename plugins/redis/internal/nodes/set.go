@@ -167,6 +167,9 @@ func (r *round) run(ctx context.Context, pending []attempt) error {
 	unreached, failed := make([]error, len(used)), make([]error, len(used))
 	var running sync.WaitGroup
 	for i, n := range used {
+		if r.options.WaitReplicas > 0 {
+			r.chooseProbe(n, r.work.units[n.queue[0].unit].key)
+		}
 		running.Go(func() {
 			if unreached[i] = n.ping(ctx); unreached[i] == nil {
 				failed[i] = n.exchange(r.work)

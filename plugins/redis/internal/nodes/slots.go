@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"maps"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"strconv"
@@ -116,4 +117,16 @@ func (s *Set) redirected(n *node, reply error) *node {
 	address := text[strings.LastIndexByte(text, ' ')+1:]
 	colon := strings.LastIndexByte(address, ':')
 	return s.nodeSeenFrom(n, strings.Trim(address[:max(colon, 0)], "[]"), address[colon+1:])
+}
+
+// chooseProbe finds a new key that the node takes: in a slot of its own, or else in that of a key that it is importing.
+func (s *Set) chooseProbe(n *node, importing []byte) {
+	n.askProbe = s.options.Cluster && !slices.Contains(s.owners, n)
+	for key, wanted := []byte(nil), Slot(importing); ; {
+		key = strconv.AppendUint(append(key[:0], "sinkhost:wait:"...), rand.Uint64(), 36)
+		if slot := Slot(key); !s.options.Cluster || s.owners[slot] == n || n.askProbe && slot == wanted {
+			n.probe = string(key)
+			return
+		}
+	}
 }

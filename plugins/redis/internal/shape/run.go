@@ -11,6 +11,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/plugins/redis/internal/nodes"
+	"github.com/sinkhost/sinkhost/plugins/redis/internal/template"
 	"github.com/sinkhost/sinkhost/sdk"
 )
 
@@ -49,11 +50,9 @@ func (s *Shape) text(column int) []byte { return s.texts.Value(s.row.Index, s.te
 // Build fills work for the rows from..to, which must not part the halves of an update. It rejects the
 // rows that cannot be written.
 func (s *Shape) Build(ctx context.Context, rows *batch.Batch, from, to int, work *nodes.Work) error {
-	for _, records := range []*sdk.Records{s.keyJSON, s.rowJSON, s.texts} {
-		if records != nil {
-			if err := records.Encode(rows, from, to); err != nil {
-				return err
-			}
+	for _, records := range s.records {
+		if err := records.Encode(rows, from, to); err != nil {
+			return err
 		}
 	}
 	if s.last == nil {
@@ -90,7 +89,7 @@ func (s *Shape) Build(ctx context.Context, rows *batch.Batch, from, to int, work
 // identify makes the entry's row the current one, and finds where it goes.
 func (s *Shape) identify(e *entry) (column string, reason error) {
 	if s.row.Index = e.row; s.keyJSON != nil {
-		e.name = s.keyJSON.Record(e.row)
+		e.name = s.keyAsJSON(e.row)
 		e.identity = e.name
 		return "", nil
 	}
@@ -106,6 +105,27 @@ func (s *Shape) identify(e *entry) (column string, reason error) {
 	e.identity = s.keep(grown)
 	e.name, e.member = e.identity[:nameSize], e.identity[nameSize:max(len(e.identity)-4, nameSize)]
 	return "", nil
+}
+
+func (s *Shape) keyAsJSON(row int) []byte {
+	if len(s.keyJSON) == 1 && !template.HasSpellings(s.schema.Columns[s.schema.Key[0]].Kind) {
+		return s.keyJSON[0].Record(row)
+	}
+	grown, joint := s.bytes, byte('{')
+	for i, part := range s.keyJSON {
+		field, kind := part.Record(row), s.schema.Columns[s.schema.Key[i]].Kind
+		field = field[1 : len(field)-1]
+		if grown, joint = append(grown, joint), ','; !template.HasSpellings(kind) {
+			grown = append(grown, field...)
+			continue
+		}
+		// A number has no colon, and may be in quotes.
+		unquoted := bytes.TrimSuffix(field, []byte(`"`))
+		start := bytes.LastIndexAny(unquoted, `:"`) + 1
+		grown = append(append(grown, field[:start]...), template.Canonical(kind, unquoted[start:])...)
+		grown = append(grown, field[len(unquoted):]...)
+	}
+	return s.keep(append(grown, '}'))
 }
 
 // keepsPlace reports whether e is the old half of an update whose new half goes to the same place. It then

@@ -30,7 +30,11 @@ type Shape struct {
 	fields, values      [][]byte
 
 	// The host encodes each run into those of these that are not nil.
-	keyJSON, rowJSON, texts *sdk.Records
+	rowJSON, texts *sdk.Records
+	// keyJSON has one for the whole key, or one for each of its columns if a number in it may need respelling.
+	keyJSON []*sdk.Records
+	// records lists all of them.
+	records []*sdk.Records
 	// textAt has the place in texts of each column that is there.
 	textAt []int
 	lossy  *jsonstyle.KeyCheck
@@ -110,12 +114,21 @@ func (s *Shape) openRecords() (err error) {
 	}
 	open := func(records **sdk.Records, options encode.Options, columns []int) {
 		if options.Columns = columns; err == nil && len(columns) > 0 {
-			*records, err = sdk.NewRecords(s.schema, options)
+			if *records, err = sdk.NewRecords(s.schema, options); err == nil {
+				s.records = append(s.records, *records)
+			}
 		}
 	}
 	if s.name.Template == nil {
 		inJSON = s.schema.Key
-		open(&s.keyJSON, style, inJSON)
+		parts := [][]int{inJSON}
+		if slices.ContainsFunc(inJSON, func(column int) bool { return template.HasSpellings(s.schema.Columns[column].Kind) }) {
+			parts = slices.Collect(slices.Chunk(inJSON, 1))
+		}
+		s.keyJSON = make([]*sdk.Records, len(parts))
+		for i, columns := range parts {
+			open(&s.keyJSON[i], style, columns)
+		}
 	}
 	switch {
 	case c.Type == hashType:
@@ -149,15 +162,25 @@ func (s *Shape) asJSON(columns []int) *batch.Schema {
 	return schema
 }
 
+// Follow refuses an alteration after which the stored rows would be wrong, and would stay so.
+func (s *Shape) Follow(change *abi.Alteration) error {
+	wholeRows := s.config.Type == hashType || s.config.Type == stringType && s.value == nil
+	switch {
+	case wholeRows && len(change.Defaults) > 0:
+		return abi.Errorf(abi.TargetMismatch, "cannot follow the source's %s: the rows that Redis has would lack the default", change)
+	case s.config.Type == hashType && len(change.Drop) > 0:
+		return abi.Errorf(abi.TargetMismatch, "cannot follow the source's %s: the hashes would keep the field", change)
+	}
+	return nil
+}
+
 // Changelog reports whether every change is written as it is.
 func (s *Shape) Changelog() bool { return s.config.logs() }
 
 // Close frees the host's encoders.
 func (s *Shape) Close() (err error) {
-	for _, records := range []*sdk.Records{s.keyJSON, s.rowJSON, s.texts} {
-		if records != nil {
-			err = errors.Join(err, records.Close())
-		}
+	for _, records := range s.records {
+		err = errors.Join(err, records.Close())
 	}
 	return err
 }

@@ -22,7 +22,7 @@ var samples = map[batch.Kind][]any{
 	batch.Int32:       {1, -1, 11, 0, 5, 10},
 	batch.Boolean:     {true, false},
 	batch.Float64:     {1.0, 1.5, -1.0, 1e21, 1e-7, 5.0, 21.0, math.NaN()},
-	batch.Decimal:     {"1", "1.5", "1.0", "5", "-1"},
+	batch.Decimal:     {"1", "1.5", "10", "5", "-1"},
 	batch.Bytea:       {[]byte{}, []byte{0x11}, []byte{0x11, 0x11}},
 	batch.Date:        {day, day.AddDate(10000, 0, 0), day.AddDate(-4042, 0, 0)},
 	batch.Time:        {time.Duration(0), 111 * time.Millisecond, 111111 * time.Microsecond},
