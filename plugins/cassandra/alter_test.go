@@ -27,7 +27,7 @@ func TestAlterations(t *testing.T) {
 	change := abi.Alteration{Drop: []string{"v"}, Add: added.Columns, Defaults: map[string]string{`Ti"er`: ""}, DefaultRow: suite.Batch(t, added, ins("", nil)).Bytes()}
 	alter(change)
 	f.set()
-	f.send(rows[0]) // as after a crash
+	suite.WantError(t, f.open(), abi.TargetMismatch, `no column "v"`) // whoever dropped it, its values are not thrown away
 	f.Sink.Schema.Columns = append(f.Sink.Schema.Columns[:2], added.Columns...)
 	f.set()
 	f.send(ins(8, 0, "own", []any{1}))

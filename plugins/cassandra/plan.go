@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 
@@ -28,10 +27,9 @@ type plan struct {
 	listed bool
 }
 
-// newPlan passes over dropped columns, which rows still have when they come again after a crash.
-func newPlan(t *table, sink *abi.Sink, dropped []string) (*plan, error) {
+func newPlan(t *table, sink *abi.Sink) (*plan, error) {
 	p := &plan{table: t}
-	if err := p.bind(sink, dropped); err != nil {
+	if err := p.bind(sink); err != nil {
 		return nil, abi.Errorf(abi.TargetMismatch, "table %s: %w", t.name, err)
 	}
 	var names []string
@@ -44,19 +42,16 @@ func newPlan(t *table, sink *abi.Sink, dropped []string) (*plan, error) {
 	return p, nil
 }
 
-func (p *plan) bind(sink *abi.Sink, dropped []string) error {
+func (p *plan) bind(sink *abi.Sink) error {
 	for _, c := range p.columns {
 		if c.Name == "counter" {
 			return fmt.Errorf("column %q is a counter, which can only be added to, so a retry would count twice", c.name)
 		}
 	}
 	for _, field := range sink.Schema.Columns {
-		if p.index(field.Name) >= 0 {
-			continue
-		} else if !slices.Contains(dropped, field.Name) {
+		if p.index(field.Name) < 0 {
 			return fmt.Errorf("there is no column %q; names are matched with their case", field.Name)
 		}
-		slog.Warn("the table's column was dropped, so its values are left out", "table", p.name, "column", field.Name)
 	}
 	for i, c := range p.columns {
 		b := binding{column: c, source: sink.Schema.Index(c.name)}

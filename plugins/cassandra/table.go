@@ -109,12 +109,6 @@ func readTypes(ctx context.Context, s *session.Session, keyspace string) (map[st
 		func() { defined[name], d = d, cql.Definition{} }, &name, &d.Fields, &d.Types)
 }
 
-func (t *table) droppedColumns(ctx context.Context, s *session.Session) (names []string, err error) {
-	var name string
-	err = lookUp(ctx, s.Query("SELECT column_name FROM system_schema.dropped_columns"+ofTable, t.inCatalog...), func() { names = append(names, name) }, &name)
-	return names, err
-}
-
 func (t *table) index(name string) int {
 	return slices.IndexFunc(t.columns, func(c column) bool { return c.name == name })
 }

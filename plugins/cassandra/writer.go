@@ -55,11 +55,7 @@ func (w *writer) look(ctx context.Context) error {
 	}
 	// The server would take the bytes of a bigint for a double, should the table be made anew.
 	if old := w.statements.plan; old == nil || !reflect.DeepEqual(old.table, t) {
-		dropped, err := t.droppedColumns(ctx, w.session)
-		if err != nil {
-			return err
-		}
-		p, err := newPlan(t, w.sink, dropped)
+		p, err := newPlan(t, w.sink)
 		if err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ type shape struct {
 	maxRows int
 	// records and check are nil for payloads.
 	records *sdk.Records
-	check   *jsonstyle.KeyCheck
+	check   *jsonstyle.Check
 }
 
 func payloadColumnsOf(sink *sdk.Sink) (payloadColumns, error) {
@@ -69,7 +69,7 @@ func newShape(sink *sdk.Sink, c *config) (*shape, error) {
 	if sink.Type != abi.AppendOnly {
 		options.OpField = cmp.Or(c.OpField, "op")
 	}
-	s.check = jsonstyle.NewKeyCheck(&sink.Schema, options)
+	s.check = jsonstyle.NewCheck(&sink.Schema, options)
 	s.records, err = sdk.NewRecords(&sink.Schema, options)
 	return s, err
 }

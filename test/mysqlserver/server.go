@@ -18,7 +18,6 @@ import (
 
 	"github.com/sinkhost/sinkhost/test/certs"
 	"github.com/sinkhost/sinkhost/test/daemon"
-	"github.com/sinkhost/sinkhost/test/unpacked"
 )
 
 // Database exists on every server. User has all privileges on it, and logs in with Password.
@@ -87,7 +86,7 @@ func (s *Server) locate() (err error) {
 
 func (s *Server) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.program, args...)
-	cmd.Env = unpacked.Environ(filepath.Dir(s.base))
+	cmd.Env = daemon.Environ(filepath.Dir(s.base))
 	return cmd
 }
 

@@ -14,7 +14,6 @@ import (
 
 	"github.com/sinkhost/sinkhost/test/certs"
 	"github.com/sinkhost/sinkhost/test/daemon"
-	"github.com/sinkhost/sinkhost/test/unpacked"
 )
 
 // Password is the default user's.
@@ -75,7 +74,7 @@ func (s *Server) launch(home string, settings []string) error {
 	}, settings...)
 	s.Command = func() *exec.Cmd {
 		cmd := exec.Command(filepath.Join(home, "redis-server"), args...)
-		cmd.Env = unpacked.Environ(home)
+		cmd.Env = daemon.Environ(home)
 		return cmd
 	}
 	s.Client = redis.NewClient(&redis.Options{Addr: s.Address, Password: Password, Protocol: 2})

@@ -10,9 +10,9 @@ import (
 	"github.com/sinkhost/sinkhost/abi/encode"
 )
 
-// KeyCheck finds keys that lose something when they are encoded, which would let one row replace
+// Check finds keys that lose something when they are encoded, which would let one row replace
 // another. In any column it finds infinite dates and timestamps that would have to be numbers.
-type KeyCheck struct {
+type Check struct {
 	schema  *batch.Schema
 	options encode.Options
 	finite  bool
@@ -25,17 +25,17 @@ type checked struct {
 	key      bool
 }
 
-// NewKeyCheck returns the check of a schema's rows.
-func NewKeyCheck(schema *batch.Schema, options encode.Options) *KeyCheck {
-	return (&KeyCheck{schema: schema, options: options}).prepare()
+// NewCheck returns the check of a schema's rows.
+func NewCheck(schema *batch.Schema, options encode.Options) *Check {
+	return (&Check{schema: schema, options: options}).prepare()
 }
 
 // Finite returns a check that also finds NaN and infinite floats in any column.
-func (k *KeyCheck) Finite() *KeyCheck {
-	return (&KeyCheck{schema: k.schema, options: k.options, finite: true}).prepare()
+func (k *Check) Finite() *Check {
+	return (&Check{schema: k.schema, options: k.options, finite: true}).prepare()
 }
 
-func (k *KeyCheck) prepare() *KeyCheck {
+func (k *Check) prepare() *Check {
 	for position, column := range k.schema.Columns {
 		if key := slices.Contains(k.schema.Key, position); k.atRisk(column.Type, key) {
 			k.columns = append(k.columns, checked{position, key})
@@ -44,7 +44,7 @@ func (k *KeyCheck) prepare() *KeyCheck {
 	return k
 }
 
-func (k *KeyCheck) atRisk(t batch.Type, key bool) bool {
+func (k *Check) atRisk(t batch.Type, key bool) bool {
 	switch t.Kind {
 	case batch.Date:
 		return k.options.Date == "number" || k.options.Date == "unix_day"
@@ -64,7 +64,7 @@ func (k *KeyCheck) atRisk(t batch.Type, key bool) bool {
 
 // Lossy returns the first such column of a row, and a reason for sdk.Reject; or a nil reason. Of a row
 // that is removed it looks at the key alone.
-func (k *KeyCheck) Lossy(row batch.Row) (column string, reason error) {
+func (k *Check) Lossy(row batch.Row) (column string, reason error) {
 	for _, column := range k.columns {
 		if !column.key && row.Op().Removes() {
 			continue
@@ -77,7 +77,7 @@ func (k *KeyCheck) Lossy(row batch.Row) (column string, reason error) {
 	return "", nil
 }
 
-func (k *KeyCheck) check(c *batch.Column, i int, key bool) (reason string) {
+func (k *Check) check(c *batch.Column, i int, key bool) (reason string) {
 	kind := c.Field().Kind
 	if c.IsNull(i) || !k.atRisk(c.Field().Type, key) {
 		return ""
@@ -115,7 +115,7 @@ func (k *KeyCheck) check(c *batch.Column, i int, key bool) (reason string) {
 	return ""
 }
 
-func (k *KeyCheck) checkFloat(f float64) (reason string) {
+func (k *Check) checkFloat(f float64) (reason string) {
 	switch {
 	case !math.IsNaN(f) && !math.IsInf(f, 0):
 		return ""
@@ -125,7 +125,7 @@ func (k *KeyCheck) checkFloat(f float64) (reason string) {
 	return "as null the key could not be told from another; set float.handling.mode to string"
 }
 
-func (k *KeyCheck) checkInside(c *batch.Column, i int, key bool) (reason string) {
+func (k *Check) checkInside(c *batch.Column, i int, key bool) (reason string) {
 	from, to := i, i+1
 	if c.Field().Kind != batch.Struct {
 		from, to = c.Elements(i)

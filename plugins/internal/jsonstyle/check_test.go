@@ -37,7 +37,7 @@ func TestValuesThatCannotBeSpelled(t *testing.T) {
 	} {
 		reason := func(options encode.Options, key []int, change suite.Change) string {
 			schema := batch.Schema{Columns: []batch.Field{{Name: "c", Type: c.Type}}, Key: key}
-			if column, reason := NewKeyCheck(&schema, options).Lossy(suite.Batch(t, schema, change).Row(0)); column == "c" {
+			if column, reason := NewCheck(&schema, options).Lossy(suite.Batch(t, schema, change).Row(0)); column == "c" {
 				return reason.Error()
 			}
 			return ""

@@ -12,22 +12,10 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/abi/encode"
+	"github.com/sinkhost/sinkhost/plugins/internal/numbers"
 )
 
 var errFraction = errors.New("it has a fraction, and the column holds whole numbers")
-
-// integerOf returns how to read a kind that fits 64 bits, or nil.
-func integerOf(kind batch.Kind) func(*batch.Column, int) int64 {
-	switch kind {
-	case batch.Int16:
-		return func(c *batch.Column, i int) int64 { return int64(c.Int16(i)) }
-	case batch.Int32:
-		return func(c *batch.Column, i int) int64 { return int64(c.Int32(i)) }
-	case batch.Int64, batch.Serial:
-		return (*batch.Column).Int64
-	}
-	return nil
-}
 
 // floatOf returns how to read a float, or nil.
 func floatOf(kind batch.Kind) func(*batch.Column, int) float64 {
@@ -42,7 +30,7 @@ func floatOf(kind batch.Kind) func(*batch.Column, int) float64 {
 
 // digitsOf returns how to spell any number without an exponent, or nil.
 func digitsOf(kind batch.Kind) func(*batch.Column, int) string {
-	switch integer, float := integerOf(kind), floatOf(kind); {
+	switch integer, float := numbers.Integer(kind), floatOf(kind); {
 	case integer != nil:
 		return func(c *batch.Column, i int) string { return strconv.FormatInt(integer(c, i), 10) }
 	case float != nil:
@@ -76,7 +64,7 @@ func toInteger(kind batch.Kind, name string) Encoder {
 		return appendSigned(dst, n, size), nil
 	}
 	digits := digitsOf(kind)
-	if integer := integerOf(kind); integer != nil {
+	if integer := numbers.Integer(kind); integer != nil {
 		return func(dst []byte, c *batch.Column, i int) ([]byte, error) { return put(dst, integer(c, i)) }
 	} else if digits == nil || floatOf(kind) != nil {
 		return nil
@@ -145,7 +133,7 @@ func appendVarint(dst []byte, digits string) ([]byte, error) {
 
 func toFloat(kind batch.Kind, name string, key bool) Encoder {
 	errInexact, narrow := errors.New("a "+name+" cannot hold it exactly"), name == "float"
-	integer, float := integerOf(kind), floatOf(kind)
+	integer, float := numbers.Integer(kind), floatOf(kind)
 	if integer == nil && float == nil {
 		return nil
 	}

@@ -43,7 +43,7 @@ type entry struct {
 type Format struct {
 	values, keys *sdk.Records // keys is nil without a key, and for the bytes of rawKey
 	rawKey       int
-	check        *jsonstyle.KeyCheck
+	check        *jsonstyle.Check
 	// debezium is nil in the other formats.
 	debezium           *envelope
 	keyWrap, valueWrap wrap
@@ -72,7 +72,7 @@ func NewFormat(sink *sdk.Sink) (*Format, error) {
 	if c.Schemas == "true" {
 		f.keyWrap.head, f.valueWrap.head = schemaHeads(sink, style, f.debezium != nil)
 	}
-	if f.check = jsonstyle.NewKeyCheck(schema, style); c.Schemas == "true" && c.Float == "" {
+	if f.check = jsonstyle.NewCheck(schema, style); c.Schemas == "true" && c.Float == "" {
 		f.check = f.check.Finite()
 	}
 	var err error

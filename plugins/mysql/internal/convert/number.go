@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/plugins/internal/numbers"
 	"github.com/sinkhost/sinkhost/plugins/mysql/internal/catalog"
 )
 
@@ -95,24 +96,16 @@ func (n number) appendTo(dst []byte) []byte {
 	return dst
 }
 
-// integerOf returns the getter of a kind that always fits an int64, or nil.
+// integerOf is numbers.Integer, except that a boolean counts too.
 func integerOf(kind batch.Kind) func(c *batch.Column, i int) int64 {
-	switch kind {
-	case batch.Boolean:
-		return func(c *batch.Column, i int) int64 {
-			if c.Bool(i) {
-				return 1
-			}
-			return 0
+	if kind != batch.Boolean {
+		return numbers.Integer(kind)
+	}
+	return func(c *batch.Column, i int) int64 {
+		if c.Bool(i) {
+			return 1
 		}
-	case batch.Int16:
-		return func(c *batch.Column, i int) int64 { return int64(c.Int16(i)) }
-	case batch.Int32:
-		return func(c *batch.Column, i int) int64 { return int64(c.Int32(i)) }
-	case batch.Int64, batch.Serial:
-		return (*batch.Column).Int64
-	default:
-		return nil
+		return 0
 	}
 }
 

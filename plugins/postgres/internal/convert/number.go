@@ -9,10 +9,11 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/abi/encode"
+	"github.com/sinkhost/sinkhost/plugins/internal/numbers"
 )
 
 func isNumber(kind batch.Kind) bool {
-	return integerReader(kind) != nil || kind == batch.Float32 || kind == batch.Float64 || kind == batch.Decimal || kind == batch.Int256
+	return numbers.Integer(kind) != nil || kind == batch.Float32 || kind == batch.Float64 || kind == batch.Decimal || kind == batch.Int256
 }
 
 func numberCodec(kind batch.Kind, name string) *Codec {
@@ -37,18 +38,6 @@ func numberCodec(kind batch.Kind, name string) *Codec {
 	return nil
 }
 
-func integerReader(kind batch.Kind) func(*batch.Column, int) int64 {
-	switch kind {
-	case batch.Int16:
-		return func(c *batch.Column, i int) int64 { return int64(c.Int16(i)) }
-	case batch.Int32:
-		return func(c *batch.Column, i int) int64 { return int64(c.Int32(i)) }
-	case batch.Int64, batch.Serial:
-		return (*batch.Column).Int64
-	}
-	return nil
-}
-
 func floatOf(c *batch.Column, i int) float64 {
 	if c.Field().Kind == batch.Float32 {
 		return float64(c.Float32(i))
@@ -64,7 +53,7 @@ func doesNotFit(c *batch.Column, i int, name string) error {
 // decimalText returns a number as digits without an exponent, or as NaN or an infinity. A float
 // gets the fewest digits that tell it from its neighbours.
 func decimalText(kind batch.Kind) Encoder {
-	integer := integerReader(kind)
+	integer := numbers.Integer(kind)
 	return func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 		if integer != nil {
 			return strconv.AppendInt(dst, integer(c, i), 10), nil
@@ -80,7 +69,7 @@ func decimalText(kind batch.Kind) Encoder {
 
 // wholeReader reads any number as an int64, if it is exactly one.
 func wholeReader(kind batch.Kind) func(*batch.Column, int) (int64, bool) {
-	if integer := integerReader(kind); integer != nil {
+	if integer := numbers.Integer(kind); integer != nil {
 		return func(c *batch.Column, i int) (int64, bool) { return integer(c, i), true }
 	}
 	if kind == batch.Float32 || kind == batch.Float64 {
@@ -111,7 +100,7 @@ func integerCodec(kind batch.Kind, name string, size int) *Codec {
 		return v, nil
 	}
 	codec := &Codec{
-		Wire: WireOf(name), Direct: true, Exact: true, Total: integerReader(kind) != nil && kind.Width() <= size,
+		Wire: WireOf(name), Direct: true, Exact: true, Total: numbers.Integer(kind) != nil && kind.Width() <= size,
 		Append: func(dst []byte, c *batch.Column, i int) ([]byte, error) {
 			v, err := read(c, i)
 			return be.AppendUint64(dst, uint64(v)<<unused)[:len(dst)+size], err

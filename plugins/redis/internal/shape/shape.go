@@ -37,7 +37,7 @@ type Shape struct {
 	records []*sdk.Records
 	// textAt has the place in texts of each column that is there.
 	textAt []int
-	lossy  *jsonstyle.KeyCheck
+	lossy  *jsonstyle.Check
 
 	run
 }
@@ -145,7 +145,7 @@ func (s *Shape) openRecords() (err error) {
 		s.textAt[column] = at
 	}
 	open(&s.texts, encode.Options{Format: "text"}, inText)
-	s.lossy = jsonstyle.NewKeyCheck(s.asJSON(inJSON), style)
+	s.lossy = jsonstyle.NewCheck(s.asJSON(inJSON), style)
 	return err
 }
 

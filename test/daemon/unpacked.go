@@ -1,5 +1,4 @@
-// Package unpacked runs the programs that unpack_debian of scripts/install.sh puts below a folder.
-package unpacked
+package daemon
 
 import (
 	"os"
@@ -7,8 +6,8 @@ import (
 	"strings"
 )
 
-// Environ returns this process's environment, with which such a program finds the libraries that were
-// unpacked with it. A folder that has none changes nothing.
+// Environ returns this process's environment, with which a program that scripts/install.sh has unpacked
+// below root finds the libraries that came with it. A folder that has none changes nothing.
 func Environ(root string) []string {
 	var folders []string
 	for _, pattern := range []string{"lib/*-linux-*", "usr/lib/*-linux-*"} {
