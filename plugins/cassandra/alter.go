@@ -98,8 +98,8 @@ func (w *writer) fill(ctx context.Context, added *batch.Column) error {
 		}
 		for i := range updates {
 			st := &updates[i]
-			st.text, st.stamp, st.size = update, new(make(session.Value, 8)), st.size+len(value)
-			st.args = append([]any{st.stamp, &value}, st.args...)
+			st.Text, st.stamp, st.size = update, make(session.Value, 8), st.size+len(value)
+			st.Values = append([]session.Value{st.stamp, value}, st.Values...)
 		}
 		if err := w.clock.read(ctx, w.session, w.config.MaxClockSkew); err != nil {
 			return err
@@ -113,7 +113,7 @@ func (w *writer) fill(ctx context.Context, added *batch.Column) error {
 }
 
 // unfilled reads a page of keys and one more column. It returns a statement that has the key as its
-// arguments for each row in which that column is NULL, and the next page if there is one.
+// values for each row in which that column is NULL, and the next page if there is one.
 func (w *writer) unfilled(ctx context.Context, query string, page []byte, keys int) (found []statement, next []byte, err error) {
 	rows := w.session.Query(query).PageState(page).IterContext(ctx)
 	for {
@@ -128,7 +128,7 @@ func (w *writer) unfilled(ctx context.Context, query string, page []byte, keys i
 			size += len(value)
 		}
 		if values[keys] == nil && values[keys-1] != nil { // a partition with only static values has no whole key
-			found = append(found, statement{args: args[:keys], size: size})
+			found = append(found, statement{Bound: session.Bound{Values: values[:keys]}, size: size})
 		}
 	}
 }

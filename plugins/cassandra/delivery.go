@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
-
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/plugins/cassandra/internal/session"
 	"github.com/sinkhost/sinkhost/plugins/internal/retry"
@@ -30,7 +28,7 @@ func (w *writer) deliver(ctx context.Context, all []statement, listed bool) erro
 	}
 	for backoff := (retry.Backoff{Left: 2 * attempts, Next: 100 * time.Millisecond}); ; {
 		r := &round{writer: w, listed: listed}
-		err := r.send(ctx, pending)
+		err := r.send(pending)
 		if kind := abi.KindOf(err); err == nil || kind != abi.Retryable && kind != abi.OutcomeUnknown {
 			return err
 		}
@@ -59,13 +57,13 @@ type round struct {
 	failure        error
 }
 
-func (r *round) send(ctx context.Context, pending []*statement) error {
+func (r *round) send(pending []*statement) error {
 	var workers sync.WaitGroup
 	r.pending = pending
 	for range min(r.config.Concurrency, len(pending)) {
 		workers.Go(func() {
 			for request := r.next(); len(request) > 0; request = r.next() {
-				r.execute(ctx, request)
+				r.execute(request)
 			}
 		})
 	}
@@ -99,24 +97,14 @@ func (r *round) fitting(pending []*statement) int {
 }
 
 // execute sends a request, and halves one that the server finds invalid until the statements at fault are alone.
-func (r *round) execute(ctx context.Context, request []*statement) {
-	size := 0
-	for _, st := range request {
+func (r *round) execute(request []*statement) {
+	size, bound := 0, make([]*session.Bound, len(request))
+	for i, st := range request {
 		st.setStamp(r.listed)
-		size += st.size
+		size, bound[i] = size+st.size, &st.Bound
 	}
 	r.clock.await(request[len(request)-1].timestamp + attempts)
-	var err error
-	if len(request) == 1 {
-		err = r.session.Query(request[0].text, request[0].args...).ExecContext(ctx)
-	} else {
-		b := r.session.Batch(gocql.UnloggedBatch)
-		b.Entries = make([]gocql.BatchEntry, len(request))
-		for i, st := range request {
-			b.Entries[i] = gocql.BatchEntry{Stmt: st.text, Args: st.args}
-		}
-		err = b.ExecContext(ctx)
-	}
+	err := r.session.Execute(bound)
 	switch {
 	case err == nil:
 	case !session.Invalid(err):
@@ -127,8 +115,8 @@ func (r *round) execute(ctx context.Context, request []*statement) {
 		if strings.Contains(err.Error(), "Batch too large") {
 			r.lowerSize(size / 2)
 		}
-		r.execute(ctx, request[:len(request)/2])
-		r.execute(ctx, request[len(request)/2:])
+		r.execute(request[:len(request)/2])
+		r.execute(request[len(request)/2:])
 	}
 }
 

@@ -19,11 +19,10 @@ const rowOverhead, cellOverhead = 40, 20
 
 // statement is one row's insert or delete.
 type statement struct {
-	text string
-	args []any
-	// key has the values of the primary key among the args, and stamp is that of the timestamp.
+	session.Bound
+	// key has those of the values that are the primary key, and stamp is that of the timestamp.
 	key   []session.Value
-	stamp *session.Value
+	stamp session.Value
 	size  int
 
 	row int
@@ -42,14 +41,11 @@ type statements struct {
 	all    []statement
 	data   []byte
 	values []session.Value
-	args   []any
 }
 
 // convert returns the statements of the rows from..to, which are valid until the next call.
 func (s *statements) convert(ctx context.Context, rows *batch.Batch, from, to int) ([]statement, error) {
-	// Statements point into these, so they must not grow later.
-	room := (to - from) * (len(s.bindings) + 1)
-	s.values, s.args = slices.Grow(s.values[:0], room), slices.Grow(s.args[:0], room)
+	s.values = slices.Grow(s.values[:0], (to-from)*(len(s.bindings)+1))
 	s.all, s.data = slices.Grow(s.all[:0], to-from), slices.Grow(s.data[:0], 1)
 	for i := from; i < to; i++ {
 		if column, reason := s.add(rows.Row(i)); reason != nil {
@@ -63,11 +59,11 @@ func (s *statements) convert(ctx context.Context, rows *batch.Batch, from, to in
 
 // add appends a row's statement, or returns the column that prevents it and why.
 func (s *statements) add(row batch.Row) (column string, err error) {
-	st := statement{text: s.insert, row: row.Index}
+	st := statement{Bound: session.Bound{Text: s.insert}, row: row.Index}
 	removes := row.Op().Removes()
-	firstValue, firstArg, firstByte := len(s.values), len(s.args), len(s.data)
+	firstValue, firstByte := len(s.values), len(s.data)
 	if removes {
-		st.text, st.stamp = s.remove, s.push(append(s.data, make([]byte, 8)...))
+		st.Text, st.stamp = s.remove, s.push(append(s.data, make([]byte, 8)...))
 	}
 	if column, err := s.addKey(row); err != nil {
 		return column, err
@@ -84,19 +80,16 @@ func (s *statements) add(row batch.Row) (column string, err error) {
 	if size > s.maxRowSize {
 		return "", fmt.Errorf("the row has %d bytes, which is more than cassandra.max_row_size", size)
 	}
-	st.args, st.size = s.args[firstArg:], size+rowOverhead+cellOverhead*(len(s.values)-firstValue-s.keys-1)
+	st.Values, st.size = s.values[firstValue:], size+rowOverhead+cellOverhead*(len(s.values)-firstValue-s.keys-1)
 	s.all = append(s.all, st)
 	return "", nil
 }
 
-// push takes data with one more value at its end, and makes that the next argument.
-func (s *statements) push(data []byte) *session.Value { return s.pushValue(data, data[len(s.data):]) }
-
-func (s *statements) pushValue(data []byte, value session.Value) *session.Value {
+// push takes data with one more value at its end, and makes that the next of the statement.
+func (s *statements) push(data []byte) session.Value {
+	value := data[len(s.data):]
 	s.data, s.values = data, append(s.values, value)
-	pointer := &s.values[len(s.values)-1]
-	s.args = append(s.args, pointer)
-	return pointer
+	return value
 }
 
 func (s *statements) addKey(row batch.Row) (column string, err error) {
@@ -114,7 +107,7 @@ func (s *statements) addKey(row batch.Row) (column string, err error) {
 		if b.kind == clustering && b.position == 0 {
 			size = 0
 		}
-		if size += len(*s.push(data)); compound && b.kind == partitionKey {
+		if size += len(s.push(data)); compound && b.kind == partitionKey {
 			size += 3 // each part has a length and an end mark
 		}
 		if size == 0 && n == 0 {
@@ -139,7 +132,7 @@ func (s *statements) addValues(row batch.Row) (column string, err error) {
 	for n := s.keys; n < len(s.bindings); n++ {
 		b := &s.bindings[n]
 		if row.IsNull(b.source) {
-			s.pushValue(s.data, nil)
+			s.values = append(s.values, nil)
 			continue
 		}
 		data, err := b.encode(s.data, row.Batch.Column(b.source), row.Index)
@@ -160,5 +153,5 @@ func (st *statement) setStamp(listed bool) {
 	if listed {
 		timestamp += int64(st.failures)
 	}
-	binary.BigEndian.PutUint64(*st.stamp, uint64(timestamp))
+	binary.BigEndian.PutUint64(st.stamp, uint64(timestamp))
 }

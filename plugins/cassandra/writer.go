@@ -32,7 +32,9 @@ type writer struct {
 // prepare looks at the table and the clock again. That also finds a session that died between calls.
 func (w *writer) prepare(ctx context.Context) error {
 	if w.session != nil && !w.session.Broken() {
-		if err := w.look(ctx); abi.KindOf(err) != abi.OutcomeUnknown || session.Answered(err) {
+		if err := w.look(ctx); err == nil {
+			return w.session.Widen(ctx)
+		} else if abi.KindOf(err) != abi.OutcomeUnknown || session.Answered(err) {
 			return err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/sinkhost/sinkhost/test/built"
 	"github.com/sinkhost/sinkhost/test/cassandraserver"
-	"github.com/sinkhost/sinkhost/test/rig"
 )
 
 func init() { connectors["cassandra"] = (*bench).toCassandra }
@@ -23,13 +22,9 @@ func (b *bench) toCassandra() {
 		check(server.Session.Query("SELECT count(*) FROM " + table).Scan(&rows))
 		return rows
 	}
-	with := func(properties ...string) func() (map[string]string, func() int) {
-		return func() (map[string]string, func() int) {
-			check(server.Session.Query("TRUNCATE " + table).Exec())
-			return rig.With(server.Properties("orders"), properties...), count
-		}
+	prepare := func() (map[string]string, func() int) {
+		check(server.Session.Query("TRUNCATE " + table).Exec())
+		return server.Properties("orders"), count
 	}
-	b.againstNative("cassandra", []string{server.Address},
-		workload{what: "upsert", rows: 1 << 17, keyed: true, prepare: with()},
-		workload{what: "upsert, requests of 40 KiB", rows: 1 << 17, keyed: true, prepare: with("cassandra.max_batch_size=40KiB")})
+	b.againstNative("cassandra", []string{server.Address}, workload{what: "upsert", rows: 1 << 17, keyed: true, prepare: prepare})
 }

@@ -26,10 +26,12 @@ type network struct {
 	lasting, passing error
 	// elsewhere is the datacenter of a node that was passed over for it.
 	elsewhere string
+	// reached has the usable nodes that the driver has logged in to, by address. One is nil once it has a pipe.
+	reached map[string]*gocql.HostInfo
 }
 
 func newNetwork(o Options) *network {
-	return &network{options: o, names: map[string]string{}, open: map[*conn]bool{}}
+	return &network{options: o, names: map[string]string{}, open: map[*conn]bool{}, reached: map[string]*gocql.HostInfo{}}
 }
 
 // resolve returns the IP addresses of the contact points that answer. Given a name, the driver would look it up itself.
@@ -97,9 +99,36 @@ func (n *network) isContact(host *gocql.HostInfo) bool {
 
 // ObserveConnect implements gocql.ConnectObserver.
 func (n *network) ObserveConnect(attempt gocql.ObservedConnect) {
+	address := attempt.Host.ConnectAddressAndPort()
 	if attempt.Err != nil {
-		n.note(explainConnect(attempt.Host.ConnectAddressAndPort(), attempt.Err))
+		n.note(explainConnect(address, attempt.Err))
+	} else if attempt.Host.DataCenter() != "" && n.Accept(attempt.Host) { // a contact point has none at first
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		if _, known := n.reached[address]; !known {
+			n.reached[address] = attempt.Host
+		}
 	}
+}
+
+// takeReached returns the nodes that have no pipe yet.
+func (n *network) takeReached() (hosts []*gocql.HostInfo) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for address, host := range n.reached {
+		if host != nil {
+			hosts, n.reached[address] = append(hosts, host), nil
+		}
+	}
+	return hosts
+}
+
+// forget leaves a node that got no pipe until the driver reaches it again.
+func (n *network) forget(host *gocql.HostInfo, err error) {
+	n.note(explainConnect(host.ConnectAddressAndPort(), err))
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.reached, host.ConnectAddressAndPort())
 }
 
 func (n *network) note(err error) {

@@ -7,11 +7,8 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
-// Value is one in the protocol's own form, which the driver passes on as it is. Nil is NULL.
+// Value is one in the protocol's own form. Nil is NULL.
 type Value []byte
-
-// MarshalCQL implements gocql.Marshaler.
-func (v *Value) MarshalCQL(gocql.TypeInfo) ([]byte, error) { return *v, nil }
 
 // UnmarshalCQL implements gocql.Unmarshaler.
 func (v *Value) UnmarshalCQL(_ gocql.TypeInfo, data []byte) error {
