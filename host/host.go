@@ -25,8 +25,9 @@ import (
 type Config struct {
 	// Data is the process's own folder. State, if set, is the URL of a shared journal.
 	Data, State string
-	// Plugins are folders of connectors; later ones override earlier ones.
+	// Plugins are folders of connectors; later ones override earlier ones. The first Bundled came with the binary.
 	Plugins []string
+	Bundled int
 	Engine  string
 	// Cache is the folder for compiled code. If it is empty or cannot be used, none is kept.
 	Cache string
@@ -87,7 +88,8 @@ func openRegistry(ctx context.Context, h *sink.Host, config Config, passive bool
 		return err
 	}
 	h.Registry, err = registry.Open(ctx, registry.Config{
-		Runtime: runtime, Journal: h.Journal, Dirs: slices.Clone(config.Plugins), Passive: passive, Audit: h.Audit, Log: config.Log,
+		Runtime: runtime, Journal: h.Journal, Dirs: slices.Clone(config.Plugins), Bundled: config.Bundled, Cache: config.Cache,
+		Passive: passive, Audit: h.Audit, Log: config.Log,
 		Account: func(name string) *quota.Account {
 			if t := h.Tenants.Named(name); t != nil {
 				return t.Account

@@ -106,6 +106,7 @@ func (h *hostFlags) check() (err error) {
 	default:
 		return fmt.Errorf("--log-format %q is not text or json", h.logFormat)
 	}
-	c.Plugins = append(host.BundledPlugins(), c.Plugins...)
+	bundled := host.BundledPlugins()
+	c.Plugins, c.Bundled = append(bundled, c.Plugins...), len(bundled)
 	return nil
 }

@@ -23,7 +23,8 @@ type file struct {
 	// rank is its folder's place in Config.Dirs, from 1.
 	rank     int
 	modified int64
-	// wasm is kept until the journal has it, since the file can be overwritten at any moment.
+	// wasm is kept until the journal has it, since the file can be overwritten at any moment. That of a
+	// bundled module is not.
 	wasm []byte
 }
 
@@ -56,15 +57,19 @@ func precedence(a, b *file) int {
 
 func (r *Registry) sortedFiles() []*file { return slices.SortedFunc(maps.Values(r.files), precedence) }
 
-func readFolders(dirs []string) (seen map[string]sighting, files map[string]*file, refusals map[string]error, err error) {
+func (c *Config) readFolders() (seen map[string]sighting, files map[string]*file, refusals map[string]error, err error) {
 	seen, files, refusals = map[string]sighting{}, map[string]*file{}, map[string]error{}
-	for i, dir := range dirs {
+	for i, dir := range c.Dirs {
 		if err := look(dir, i+1, seen); err != nil {
 			return nil, nil, nil, fmt.Errorf("cannot list connectors: %w", err)
 		}
 	}
 	for path, s := range seen {
-		if f, err := s.read(path); err != nil {
+		read := s.read
+		if s.rank <= c.Bundled {
+			read = func(path string) (*file, error) { return s.readBundled(path, c.Cache) }
+		}
+		if f, err := read(path); err != nil {
 			refusals[path] = err
 		} else {
 			files[path] = f
@@ -75,8 +80,8 @@ func readFolders(dirs []string) (seen map[string]sighting, files map[string]*fil
 
 // Scan lists, by name, what a host with a new journal would run of the modules in the folders.
 func Scan(dirs []string) (active []Listed, refused []Refusal, err error) {
-	r := &Registry{}
-	if _, r.files, r.refusals, err = readFolders(dirs); err != nil {
+	r := &Registry{Config: Config{Dirs: dirs}}
+	if _, r.files, r.refusals, err = r.readFolders(); err != nil {
 		return nil, nil, err
 	}
 	for _, f := range r.sortedFiles() {
@@ -107,7 +112,7 @@ func (r *Registry) loadFolders(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if r.seen, r.files, r.refusals, err = readFolders(r.Dirs); err != nil {
+	if r.seen, r.files, r.refusals, err = r.readFolders(); err != nil {
 		return err
 	}
 	for path, reason := range r.refusals {

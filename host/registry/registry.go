@@ -29,6 +29,9 @@ type Config struct {
 	Journal *journal.Journal
 	// Dirs are folders of modules. A later one overrides an earlier one by name.
 	Dirs []string
+	// Bundled is how many of the first Dirs came with the binary. Cache, if set, is a folder for memos of their modules.
+	Bundled int
+	Cache   string
 	// Passive keeps what is in Dirs from changing which versions the journal's hosts run.
 	Passive bool
 	// Account returns a tenant's account, or nil if this host does not have the tenant.

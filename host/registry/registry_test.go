@@ -69,6 +69,8 @@ type fixture struct {
 	t       *testing.T
 	state   journal.Config
 	dirs    []string
+	bundled int
+	cache   string
 	account *quota.Account
 	stop    func()
 }
@@ -95,7 +97,8 @@ func (f *fixture) open() {
 	must(f.t, err)
 	log, err := audit.Open(f.t.TempDir(), f.state.Log)
 	must(f.t, err)
-	f.Registry, err = Open(f.t.Context(), Config{Runtime: runtime, Journal: j, Dirs: f.dirs, Audit: log, Log: f.state.Log, Account: func(string) *quota.Account { return f.account }})
+	f.Registry, err = Open(f.t.Context(), Config{Runtime: runtime, Journal: j, Dirs: f.dirs, Bundled: f.bundled, Cache: f.cache,
+		Audit: log, Log: f.state.Log, Account: func(string) *quota.Account { return f.account }})
 	must(f.t, err)
 	f.Watch()
 	f.stop = func() {

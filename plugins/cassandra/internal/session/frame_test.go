@@ -26,7 +26,7 @@ var answers = map[string][]byte{
 func TestAnswers(t *testing.T) {
 	for want, frame := range answers {
 		a, err := readAnswer(bytes.NewReader(frame))
-		if got := fmt.Sprint(a.result, " ", a.id, " ", a.err, " ", code(a.err)); err != nil || got != want {
+		if got := fmt.Sprintf("%d %d %v %d", a.result, a.id, a.err, code(a.err)); err != nil || got != want {
 			t.Errorf("got %s and %v, want %s", got, err, want)
 		}
 	}
