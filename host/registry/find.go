@@ -15,6 +15,9 @@ import (
 // ErrUnknown is in the chain of the error when there is no such connector or version.
 var ErrUnknown = errors.New("unknown connector")
 
+// ErrNoName is an ErrUnknown for a name that no module has, not even as an alias or in a refused file.
+var ErrNoName = fmt.Errorf("%w", ErrUnknown)
+
 var digestPattern = regexp.MustCompile(`^(?:sha256:([0-9a-f]{12,64})|([0-9a-f]{64}))$`)
 
 // SplitPin splits the property connector into a name and the version or digest that it is pinned to.
@@ -120,9 +123,9 @@ func (v *view) findActive(tenant, name string, properties map[string]string) (*P
 	case refused >= 0:
 		return nil, fmt.Errorf("%w %q: its module was refused: %s", ErrUnknown, name, v.refused[refused].Reason)
 	case len(names) == 0:
-		return nil, fmt.Errorf("%w %.100q; this host has none, so push one or give it a folder of them with --plugins", ErrUnknown, name)
+		return nil, fmt.Errorf("%w %.100q; this host has none, so push one or give it a folder of them with --plugins", ErrNoName, name)
 	}
-	return nil, fmt.Errorf("%w %.100q; this host has %s", ErrUnknown, name, strings.Join(slices.Sorted(slices.Values(names)), ", "))
+	return nil, fmt.Errorf("%w %.100q; this host has %s", ErrNoName, name, strings.Join(slices.Sorted(slices.Values(names)), ", "))
 }
 
 // schemePattern matches all that may be shown of a URL, whose rest may hold a password.

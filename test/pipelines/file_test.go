@@ -132,6 +132,8 @@ func TestOneCommandLoadsAFile(t *testing.T) {
 	run(0, "committed 2 rows", "--from", file, "--to", j.Path("out"))
 	want(t, "the lines", rig.Lines(t, j.Path("out")), []string{`{"Order ID":1,"Total":"2.50","Zip":"01234"}`, `{"Order ID":2,"Total":"10.00","Zip":"99999"}`})
 	run(0, "nothing new", "--from", "file", "--to", "fs", "--set", "path="+file, "--set", "fs.path="+j.Path("out"), "--set", "parallelism=2")
+	run(1, `not "jdbc:sqlserver:"`, "--from", file, "--to", "jdbc", "--set", "jdbc.url=jdbc:sqlserver://db")
+	run(1, `needs the property "jdbc.url"`, "--from", file, "--to", "jdbc")
 	run(1, "write source.delimiter or sink.delimiter", "--from", file, "--to", j.Path("out"), "--set", "delimiter=;")
 	run(0, "committed 2 rows", "--from", file, "--to", j.Path("out"), "--reset")
 	want(t, "the lines after a reset", len(rig.Lines(t, j.Path("out"))), 4)

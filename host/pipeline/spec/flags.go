@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/pipeline/source"
+	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/internal/manifest"
 )
 
@@ -109,7 +111,7 @@ func (c Catalog) to(text string, set map[string]string) (map[string]string, erro
 	named := map[string]string{"connector": text}
 	if _, err := c.Sink(merged(set, named)); err == nil {
 		return named, nil
-	} else if strings.Contains(text, "@") && !strings.Contains(text, "/") {
+	} else if !strings.Contains(text, "/") && (strings.Contains(text, "@") || !errors.Is(err, registry.ErrNoName)) {
 		return nil, err
 	}
 	if info, err := os.Stat(text); slices.Contains([]string{".csv", ".json", ".jsonl", ".tsv"}, filepath.Ext(text)) && (err != nil || !info.IsDir()) {

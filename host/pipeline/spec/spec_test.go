@@ -13,6 +13,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/pipeline/source"
 	"github.com/sinkhost/sinkhost/host/pipeline/source/pgconnect"
+	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/internal/manifest"
 )
 
@@ -95,7 +96,10 @@ var catalog = Catalog{
 	},
 	Common: []abi.Property{{Name: "primary_key"}, {Name: "on_error"}},
 	Sink: func(properties map[string]string) (*abi.Manifest, error) {
-		return manifest.Load(filepath.Join("../../../plugins", properties["connector"], manifest.FileName))
+		if m, err := manifest.Load(filepath.Join("../../../plugins", properties["connector"], manifest.FileName)); err == nil {
+			return m, nil
+		}
+		return nil, registry.ErrNoName
 	},
 }
 
