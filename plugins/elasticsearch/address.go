@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/abi/encode"
+	"github.com/sinkhost/sinkhost/plugins/internal/numbers"
 )
 
 const (
@@ -67,19 +67,11 @@ func (a *addresser) idOf(row batch.Row) (id string, column int, err error) {
 // appendKeyText spells equal values alike, and others differently.
 func appendKeyText(dst []byte, c *batch.Column, i int) []byte {
 	switch kind := c.Field().Kind; {
-	case kind == batch.Decimal:
-		text := c.Bytes(i)
-		if bytes.IndexByte(text, '.') >= 0 {
-			text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
-		}
-		if string(text) == "-0" {
-			text = text[1:]
-		}
-		return append(dst, text...)
+	case numbers.HasSpellings(kind):
+		text := encode.AppendText(dst, c, i)
+		return append(text[:len(dst)], numbers.Canonical(kind, text[len(dst):])...)
 	case kind == batch.Serial:
 		return strconv.AppendInt(dst, c.Int64(i), 10)
-	case kind == batch.Float32 && c.Float32(i) == 0, kind == batch.Float64 && c.Float64(i) == 0:
-		return append(dst, "0.0"...)
 	default:
 		return encode.AppendText(dst, c, i)
 	}

@@ -1,7 +1,11 @@
-// Package numbers reads columns whose kinds differ only in their width.
+// Package numbers reads numbers alike whatever their width, and spells equal ones alike.
 package numbers
 
-import "github.com/sinkhost/sinkhost/abi/batch"
+import (
+	"bytes"
+
+	"github.com/sinkhost/sinkhost/abi/batch"
+)
 
 // Integer returns the getter of a kind of integer that fits an int64, or nil.
 func Integer(kind batch.Kind) func(*batch.Column, int) int64 {
@@ -14,4 +18,20 @@ func Integer(kind batch.Kind) func(*batch.Column, int) int64 {
 		return (*batch.Column).Int64
 	}
 	return nil
+}
+
+// Canonical gives equal numbers one text: 1.5 for the decimal 1.50, and 0 for -0. Other kinds keep theirs.
+func Canonical(kind batch.Kind, text []byte) []byte {
+	if kind == batch.Decimal && bytes.IndexByte(text, '.') >= 0 {
+		text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
+	}
+	if HasSpellings(kind) && (string(text) == "-0" || string(text) == "-0.0") {
+		return text[1:]
+	}
+	return text
+}
+
+// HasSpellings reports whether Canonical can change a text of the kind.
+func HasSpellings(kind batch.Kind) bool {
+	return kind == batch.Decimal || kind == batch.Float32 || kind == batch.Float64
 }

@@ -16,9 +16,9 @@ func (v *Value) UnmarshalCQL(_ gocql.TypeInfo, data []byte) error {
 	return nil
 }
 
-// rawTypes has the driver take tuples for blobs. With its own types it counts each field of a tuple
-// as a bind marker, and so can bind no tuple at all. One type cannot be replaced, so these are all
-// that have parameters; the collections stay what they were, since the driver reads some itself.
+// rawTypes has the driver take tuples for blobs. With its own types it scans each field of a tuple
+// by itself, and so cannot read a key's tuple as one Value. One type cannot be replaced, so these are
+// all that have parameters; the collections stay what they were, since the driver reads some itself.
 func rawTypes() *gocql.RegisteredTypes {
 	types, blob := &gocql.RegisteredTypes{}, gocql.NewNativeType(4, gocql.TypeBlob, "")
 	element := (*gocql.TypeInfo)(nil)

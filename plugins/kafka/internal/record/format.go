@@ -176,10 +176,15 @@ func (f *Format) bareKey(row int) []byte {
 	if f.keys != nil {
 		return f.keys.Record(row)
 	}
-	if c := f.rows.Column(f.rawKey); !c.IsNull(row) {
-		return append([]byte{}, c.Bytes(row)...)
+	c := f.rows.Column(f.rawKey)
+	switch key := c.Bytes(row); {
+	case c.IsNull(row):
+		return nil
+	case len(key) == 0:
+		return []byte{}
+	default:
+		return key
 	}
-	return nil
 }
 
 // Len returns the number of records.

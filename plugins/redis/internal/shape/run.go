@@ -10,8 +10,8 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/plugins/internal/numbers"
 	"github.com/sinkhost/sinkhost/plugins/redis/internal/nodes"
-	"github.com/sinkhost/sinkhost/plugins/redis/internal/template"
 	"github.com/sinkhost/sinkhost/sdk"
 )
 
@@ -108,21 +108,21 @@ func (s *Shape) identify(e *entry) (column string, reason error) {
 }
 
 func (s *Shape) keyAsJSON(row int) []byte {
-	if len(s.keyJSON) == 1 && !template.HasSpellings(s.schema.Columns[s.schema.Key[0]].Kind) {
+	if len(s.keyJSON) == 1 && !numbers.HasSpellings(s.schema.Columns[s.schema.Key[0]].Kind) {
 		return s.keyJSON[0].Record(row)
 	}
 	grown, joint := s.bytes, byte('{')
 	for i, part := range s.keyJSON {
 		field, kind := part.Record(row), s.schema.Columns[s.schema.Key[i]].Kind
 		field = field[1 : len(field)-1]
-		if grown, joint = append(grown, joint), ','; !template.HasSpellings(kind) {
+		if grown, joint = append(grown, joint), ','; !numbers.HasSpellings(kind) {
 			grown = append(grown, field...)
 			continue
 		}
 		// A number has no colon, and may be in quotes.
 		unquoted := bytes.TrimSuffix(field, []byte(`"`))
 		start := bytes.LastIndexAny(unquoted, `:"`) + 1
-		grown = append(append(grown, field[:start]...), template.Canonical(kind, unquoted[start:])...)
+		grown = append(append(grown, field[:start]...), numbers.Canonical(kind, unquoted[start:])...)
 		grown = append(grown, field[len(unquoted):]...)
 	}
 	return s.keep(append(grown, '}'))

@@ -11,6 +11,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/abi/encode"
 	"github.com/sinkhost/sinkhost/plugins/internal/jsonstyle"
+	"github.com/sinkhost/sinkhost/plugins/internal/numbers"
 	"github.com/sinkhost/sinkhost/plugins/redis/internal/template"
 	"github.com/sinkhost/sinkhost/sdk"
 )
@@ -122,7 +123,7 @@ func (s *Shape) openRecords() (err error) {
 	if s.name.Template == nil {
 		inJSON = s.schema.Key
 		parts := [][]int{inJSON}
-		if slices.ContainsFunc(inJSON, func(column int) bool { return template.HasSpellings(s.schema.Columns[column].Kind) }) {
+		if slices.ContainsFunc(inJSON, func(column int) bool { return numbers.HasSpellings(s.schema.Columns[column].Kind) }) {
 			parts = slices.Collect(slices.Chunk(inJSON, 1))
 		}
 		s.keyJSON = make([]*sdk.Records, len(parts))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/plugins/internal/numbers"
 )
 
 var errNull = errors.New("NULL cannot be part of a Redis name, where it could not be told from the text NULL")
@@ -54,26 +55,10 @@ func (k Key) Append(dst []byte, row batch.Row, texts Texts) (filled []byte, colu
 		if text == nil {
 			return dst, s.column, errNull
 		}
-		dst = append(s.appendValue(dst, row, Canonical(s.kind, text)), s.tail...)
+		dst = append(s.appendValue(dst, row, numbers.Canonical(s.kind, text)), s.tail...)
 		if end := len(dst) - len(s.tail); s.guarded && bytes.Index(dst[start:], dst[end:]) != end-start {
 			return dst, s.column, fmt.Errorf("it runs into the %q that follows it in key_format, so another key could give the same text; choose a separator that it never holds", s.tail)
 		}
 	}
 	return dst, 0, nil
-}
-
-// Canonical gives equal numbers one text: 1.5 for the decimal 1.50, and 0 for -0. Other kinds keep theirs.
-func Canonical(kind batch.Kind, text []byte) []byte {
-	if kind == batch.Decimal && bytes.IndexByte(text, '.') >= 0 {
-		text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
-	}
-	if HasSpellings(kind) && (string(text) == "-0" || string(text) == "-0.0") {
-		return text[1:]
-	}
-	return text
-}
-
-// HasSpellings reports whether Canonical can change a text of the kind.
-func HasSpellings(kind batch.Kind) bool {
-	return kind == batch.Decimal || kind == batch.Float32 || kind == batch.Float64
 }
