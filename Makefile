@@ -15,6 +15,7 @@ GUEST   := go.mod $(call sources,abi sdk internal plugins/internal)
 
 TOOLS    := .cache/tools
 LINT     := $(TOOLS)/golangci-lint@v2.15.0
+RUFF     := .cache/readers/bin/ruff
 BUF      := $(TOOLS)/buf@v1.75.0
 GEN_GO   := $(TOOLS)/protoc-gen-go@v1.36.12
 GEN_GRPC := $(TOOLS)/protoc-gen-go-grpc@v1.6.2
@@ -44,7 +45,7 @@ demo: build
 
 # Tests build the modules that they run, which Go's cache of test results cannot see.
 test:
-	for server in kafka mariadb redis opensearch cassandra; do scripts/$$server.sh || exit; done
+	for server in kafka mariadb redis opensearch cassandra s3 readers; do scripts/$$server.sh || exit; done
 	$(WITH_POSTGRES) $(GO) test -count=1 -timeout 25m ./...
 
 test-short:
@@ -66,6 +67,8 @@ lint: $(LINT)
 	$(GO) mod tidy -diff
 	$(GO) run ./internal/propertydocs -check
 	scripts/shellcheck.sh
+	scripts/readers.sh
+	@if [ -x $(RUFF) ]; then $(RUFF) check . && $(RUFF) format --check .; else echo "Without ruff, the Python scripts are not linted."; fi
 	scripts/kafka.sh
 	@if [ -x .cache/kafka/jdk/bin/javac ]; then \
 		.cache/kafka/jdk/bin/javac -Xlint:all -Werror -proc:none -cp '.cache/kafka/lib/*' -d .cache/javac test/bench/*/*.java plugins/*/testdata/*.java; \

@@ -9,7 +9,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/test/rig"
 )
 
@@ -25,7 +24,7 @@ func (r *run) logins(t *testing.T) {
 	for id, login := range r.Logins {
 		t.Run(login.Name, func(t *testing.T) {
 			row := Insert(id, login.Name)
-			err := r.open(t, abi.Local, schema, place, login.Set...).try([]Change{row})
+			err := r.open(t, r.anyMode(), schema, place, login.Set...).try([]Change{row})
 			if rig.WantStatus(t, err, login.Refused, login.Words...); err == nil {
 				arrived = append(arrived, row)
 			}
@@ -35,9 +34,13 @@ func (r *run) logins(t *testing.T) {
 }
 
 func (r *run) notGranted(t *testing.T) {
-	s := r.newStream(t, abi.Local, "id int32 key, note varchar")
-	s.host = r.startHost(t, nil)
-	rig.WantStatus(t, s.try(notes(0, 1, "denied")), codes.PermissionDenied, "--allow-net 127.0.0.1:")
+	s := r.newStream(t, r.anyMode(), "id int32 key, note varchar")
+	s.host = r.startHost(t, "", nil)
+	remedy := "--allow-dir "
+	if r.remote() {
+		remedy = "--allow-net 127.0.0.1:"
+	}
+	rig.WantStatus(t, s.try(notes(0, 1, "denied")), codes.PermissionDenied, remedy)
 	s.want()
 }
 

@@ -156,7 +156,7 @@ func (r *run) awkward(t *testing.T, mode abi.CommitMode) {
 // lookAlikes sends keys that are equal once their parts are joined. The target keeps both, or the
 // connector refuses.
 func (r *run) lookAlikes(t *testing.T) {
-	s := r.newStream(t, abi.Local, "a varchar key, b varchar key, note varchar")
+	s := r.newStream(t, r.anyMode(), "a varchar key, b varchar key, note varchar")
 	for _, joint := range []string{"", "_", ":", ",", "-", "|", `","`} {
 		pair := []Change{Insert("x"+joint+"y", "z", "1"), Insert("x", "y"+joint+"z", "2")}
 		if err := s.try(pair[:1], pair[1:]); status.Code(err) == codes.InvalidArgument {

@@ -109,6 +109,13 @@ func spell(rows [][]any) (lines []string) {
 
 func wantLines(t testing.TB, got, want []string) {
 	t.Helper()
+	if wrong := difference(got, want); wrong != "" {
+		t.Fatal(wrong)
+	}
+}
+
+// difference is empty if both have the same lines, each as often.
+func difference(got, want []string) string {
 	surplus := map[string]int{}
 	for _, line := range got {
 		surplus[line]++
@@ -123,6 +130,7 @@ func wantLines(t testing.TB, got, want []string) {
 		}
 	}
 	if slices.Sort(wrong); len(wrong) > 0 {
-		t.Fatalf("the target has %d rows and should have %d:\n%s", len(got), len(want), strings.Join(wrong[:min(len(wrong), 20)], "\n"))
+		return fmt.Sprintf("the target has %d rows and should have %d:\n%s", len(got), len(want), strings.Join(wrong[:min(len(wrong), 20)], "\n"))
 	}
+	return ""
 }

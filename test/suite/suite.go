@@ -1,6 +1,6 @@
-// Package suite is what every connector of a network target must pass, against its real server,
+// Package suite is what every connector must pass, against its real server or a folder,
 // through the real binary and on each engine. A connector's tests describe their server as a Target
-// and call Run. They can also use the package's row builders for tests of their own.
+// and call Run, and if they commit files, Kills. They can also use the package's row builders for tests of their own.
 package suite
 
 import (
@@ -29,6 +29,10 @@ type Target struct {
 	Factory   sdk.Factory
 	// Addresses are all that the connector is to reach.
 	Addresses []string
+	// Dir is a folder to grant. A target that has no Addresses lies in it, and needs no Logins, Crash or Start.
+	Dir string
+	// Modes are those that the connector takes, if not all that its guarantee allows.
+	Modes []abi.CommitMode
 	// Create makes an empty table, topic, index or prefix of keys.
 	Create func(t *testing.T, table Table) Place
 	// Awkward is a name for one, with as many odd characters as the target allows. A number is added to it.
@@ -43,6 +47,8 @@ type Target struct {
 	MergesEqualRows bool
 	// InOrderOfArrival says that a commit cannot put one writer's deletes before another's upserts.
 	InOrderOfArrival bool
+	// Gradual says that a commit's rows appear bit by bit, so that a kill can leave some of them visible.
+	Gradual bool
 	// Logins must have the names "password", "wrong password", "TLS" and "unknown CA", and may have more.
 	Logins []Login
 	// Crash kills the server, and Start starts it again with the same data and addresses.
@@ -65,6 +71,8 @@ type Place struct {
 	// key. A row has a value for each column, which is nil for NULL, and is compared as fmt.Sprint spells it.
 	// For numbers and varchar that must give what was sent.
 	Rows func() [][]any
+	// Litter, if set, names what is staged and was neither published nor removed. Kills waits until it is gone.
+	Litter func() []string
 }
 
 // Login is a way to connect.
@@ -90,17 +98,16 @@ type run struct {
 
 // Run runs the suite. It kills the server, so the test must not be parallel.
 func Run(t *testing.T, target Target) {
-	m, err := manifest.Load(filepath.Join(built.Root(), target.Connector, manifest.FileName))
-	rig.Must(t, err)
 	var runs []*run
 	for _, engine := range sandbox.Engines() {
-		r := &run{Target: &target, manifest: m, engine: engine}
-		r.host = r.startHost(t, target.Addresses)
+		r := newRun(t, target, engine)
 		runs = append(runs, r)
 		t.Run(engine, func(t *testing.T) {
 			t.Run("types", r.types)
 			t.Run("keys of every type", r.keyTypes)
-			t.Run("logins", r.logins)
+			if r.remote() {
+				t.Run("logins", r.logins)
+			}
 			for _, mode := range r.modes() {
 				t.Run(string(mode), func(t *testing.T) {
 					t.Run("appends", func(t *testing.T) { r.appends(t, mode) })
@@ -115,24 +122,43 @@ func Run(t *testing.T, target Target) {
 	t.Run("keys that look alike", runs[0].lookAlikes)
 	t.Run("not granted", runs[0].notGranted)
 	t.Run("pipeline", runs[0].pipeline)
-	t.Run("target restarted", func(t *testing.T) { targetRestarted(t, runs) })
+	if runs[0].remote() {
+		t.Run("target restarted", func(t *testing.T) { targetRestarted(t, runs) })
+	}
 }
 
-func (r *run) startHost(t *testing.T, granted []string) *rig.Host {
+func newRun(t *testing.T, target Target, engine string) *run {
+	t.Helper()
+	m, err := manifest.Load(filepath.Join(built.Root(), target.Connector, manifest.FileName))
+	rig.Must(t, err)
+	r := &run{Target: &target, manifest: m, engine: engine}
+	r.host = r.startHost(t, target.Dir, target.Addresses)
+	return r
+}
+
+func (r *run) remote() bool { return len(r.Addresses) > 0 }
+
+func (r *run) startHost(t *testing.T, dir string, granted []string) *rig.Host {
 	t.Helper()
 	args := []string{"--engine", r.engine}
 	for _, address := range granted {
 		args = append(args, "--allow-net", address)
 	}
-	return rig.Start(t, rig.Options{Connectors: []string{r.Connector}, Build: []string{"-tags=faults"}, Args: args})
+	return rig.Start(t, rig.Options{Connectors: []string{r.Connector}, Build: []string{"-tags=faults"}, Args: args, Dir: dir})
 }
 
 func (r *run) modes() []abi.CommitMode {
+	if r.Modes != nil {
+		return r.Modes
+	}
 	if r.manifest.Guarantee == abi.ExactlyOnce {
 		return []abi.CommitMode{abi.Local, abi.Coordinated}
 	}
 	return []abi.CommitMode{abi.Local}
 }
+
+// anyMode is for the cases that do not depend on one.
+func (r *run) anyMode() abi.CommitMode { return r.modes()[0] }
 
 var serial atomic.Uint32
 

@@ -36,7 +36,7 @@ func (r *run) types(t *testing.T) {
 			r.refusesKind(t, column)
 		}
 	}
-	s := r.open(t, abi.Local, schema, r.create(t, "t", schema))
+	s := r.open(t, r.anyMode(), schema, r.create(t, "t", schema))
 	var stored []Change
 	refused := -1
 	for id, sample := range Samples {
@@ -90,12 +90,21 @@ func (r *run) compareSamples(t *testing.T, schema batch.Schema, rows [][]any) {
 }
 
 func (r *run) natively(s *stream, row Change) error {
-	w, err := sinktest.New(s.t, r.Factory, abi.Sink{Schema: s.sink.Schema, Properties: s.Properties}).NewWriter(abi.Local)
+	host := sinktest.New(s.t, r.Factory, abi.Sink{Schema: s.sink.Schema, Properties: s.Properties})
+	w, err := host.NewWriter(r.anyMode())
 	rig.Must(s.t, err)
 	defer w.Close()
-	if err = w.Write(1, Batch(s.t, s.sink.Schema, row)); err == nil {
-		_, err = w.Checkpoint(1)
+	if err := w.Write(1, Batch(s.t, s.sink.Schema, row)); err != nil {
+		return err
 	}
+	stage, err := w.Checkpoint(1)
+	if err != nil || !s.coordinated() {
+		return err
+	}
+	c, err := host.NewCoordinator()
+	rig.Must(s.t, err)
+	defer c.Close()
+	_, err = c.Commit(1, stage)
 	return err
 }
 
@@ -106,7 +115,7 @@ func ordinary(kind batch.Kind) Sample {
 func (r *run) refusesKind(t *testing.T, column batch.Field) {
 	schema := Columns("id int32 key")
 	schema.Columns = append(schema.Columns, column)
-	s := r.open(t, abi.Local, schema, r.create(t, "t", schema))
+	s := r.open(t, r.anyMode(), schema, r.create(t, "t", schema))
 	err := s.try([]Change{rowOf(schema, 1, ordinary(column.Kind))})
 	if code := status.Code(err); code != codes.InvalidArgument && code != codes.FailedPrecondition {
 		t.Fatalf("a column of type %s gives %v, and should be refused", column.Kind, err)
@@ -126,7 +135,7 @@ func (r *run) keyTypes(t *testing.T) {
 		for i, column := range some {
 			schema.Columns, schema.Key, key = append(schema.Columns, column), append(schema.Key, i+1), append(key, ordinary(column.Kind).Value)
 		}
-		s := r.open(t, abi.Local, schema, r.create(t, "t", schema))
+		s := r.open(t, r.anyMode(), schema, r.create(t, "t", schema))
 		first, second := append([]any{1}, key...), append([]any{2}, key...)
 		s.send(Insert(first...), Insert(second...))
 		s.send(Insert(second...))
