@@ -76,6 +76,8 @@ const (
 	AddressProperty PropertyType = "address"
 	// FolderProperty is a folder. The host makes it absolute and checks that it is granted.
 	FolderProperty PropertyType = "folder"
+	// LocationProperty is a folder, or a URL of another scheme than file, which reaches the connector as it is.
+	LocationProperty PropertyType = "location"
 	// PEMProperty is PEM text or the path of a file in a granted folder, and reaches the connector
 	// as text.
 	PEMProperty PropertyType = "pem"

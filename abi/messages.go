@@ -75,6 +75,10 @@ type Opened struct {
 	// BucketBy lists columns, by position, in which all rows of a batch are to be equal. Within an
 	// epoch, batches with the same bucket id then have the same values there.
 	BucketBy []int `json:"bucket_by,omitempty"`
+	// Bucketing, if set, has the host ask sink_bucket for each row's bucket, and BucketBy is ignored. It
+	// names the rule, such as a partition spec. If another instance of the writer gives another name, the
+	// stream fails, since its rows may have been sorted by the old rule.
+	Bucketing string `json:"bucketing,omitempty"`
 	// Disposable lets the host drop a writer that has had no rows for a while, between epochs, and open
 	// another when rows come. A guest's memory cannot shrink in any other way.
 	Disposable bool `json:"disposable,omitempty"`

@@ -38,8 +38,26 @@ func hostEncoderSize(handle int32) int64
 //go:wasmimport sinkhost encoder_read
 func hostEncoderRead(handle int32, ptr *byte, capacity uint32) int32
 
+//go:wasmimport sinkhost encoder_check
+func hostEncoderCheck(handle int32, batch *byte, size, from, to uint32) int32
+
+//go:wasmimport sinkhost encoder_finish
+func hostEncoderFinish(handle int32, ptr *byte, size uint32) int32
+
 //go:wasmimport sinkhost encoder_close
 func hostEncoderClose(handle int32) int32
+
+//go:wasmimport sinkhost decoder_open
+func hostDecoderOpen(ptr *byte, size uint32) int32
+
+//go:wasmimport sinkhost decoder_next
+func hostDecoderNext(handle int32) int32
+
+//go:wasmimport sinkhost decoder_feed
+func hostDecoderFeed(handle int32, ptr *byte, size uint32) int32
+
+//go:wasmimport sinkhost decoder_close
+func hostDecoderClose(handle int32) int32
 
 //go:wasmimport sinkhost hash
 func hostHash(algorithm uint32, key *byte, keySize uint32, ptr *byte, size uint32, out *byte) int32

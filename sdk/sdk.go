@@ -77,6 +77,16 @@ type BucketedWriter interface {
 	BucketBy() []int
 }
 
+// BucketingWriter is a Writer that computes each row's bucket itself, such as from a partition's
+// transforms. All rows of a batch that Write gets are then in one bucket. Order is as for a BucketedWriter.
+type BucketingWriter interface {
+	// Bucketing is asked once; see abi.Opened.Bucketing.
+	Bucketing() string
+	// AppendBucket appends bytes that are equal for two rows just if they belong in one batch. It must
+	// take any row, also one that Write will reject, and may be called outside an epoch.
+	AppendBucket(dst []byte, row batch.Row) []byte
+}
+
 // DisposableWriter is a Writer that is cheap to open and keeps nothing from one epoch to the next.
 type DisposableWriter interface {
 	// Disposable is asked once; see abi.Opened.Disposable.

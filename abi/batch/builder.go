@@ -45,7 +45,7 @@ func (b *Builder) Column(i int) *ColumnBuilder { return (*ColumnBuilder)(&b.batc
 func (b *Builder) AppendRows(src *Batch, from, to int) {
 	b.batch.ops = append(b.batch.ops, src.ops[from:to]...)
 	for i := range src.columns {
-		b.Column(i).appendSlots(&src.columns[i], from, to)
+		b.Column(i).AppendSlots(&src.columns[i], from, to)
 	}
 }
 
@@ -165,7 +165,8 @@ func (c *ColumnBuilder) AppendElements(n int) {
 	c.n++
 }
 
-func (c *ColumnBuilder) appendSlots(src *Column, from, to int) {
+// AppendSlots copies the slots from..to of src, which has the same type.
+func (c *ColumnBuilder) AppendSlots(src *Column, from, to int) {
 	if len(src.present) > 0 {
 		for i := from; i < to; i++ {
 			if src.IsNull(i) {
@@ -190,7 +191,7 @@ func (c *ColumnBuilder) appendSlots(src *Column, from, to int) {
 	}
 	c.data = append(c.data, src.data[from*width:to*width]...)
 	for i := range c.children {
-		c.Child(i).appendSlots(&src.children[i], from, to)
+		c.Child(i).AppendSlots(&src.children[i], from, to)
 	}
 }
 

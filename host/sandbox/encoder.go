@@ -2,6 +2,8 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 
@@ -11,40 +13,16 @@ import (
 	"github.com/sinkhost/sinkhost/internal/rowstream"
 )
 
-const maxEncoders = 1024
-
-// schemaWeight is about how many bytes an encoder takes for each byte of its request.
-const schemaWeight = 8
-
 // encoder is what a handle from encoder_open stands for.
 type encoder struct {
-	owner  *Instance
-	stream *rowstream.Stream
+	share
+	stream rowstream.Stream
 	rows   *batch.Batch
 	file   io.Writer
 	// unread is the output of an encoder without a file, and taken how much of its first piece the
 	// guest has read.
 	unread [][]byte
 	taken  int
-	held   int64
-}
-
-// hold accounts for host memory. All of an instance's encoders together may hold as much as its own
-// memory may.
-func (e *encoder) hold(size int64) error {
-	if e.owner.encoderBytes+size > e.owner.config.Limits.Memory {
-		return e.owner.config.overMemory("the connector's encoders and their unread output take more than")
-	}
-	e.owner.meter.End(e.owner.meter.hold(size))
-	e.held += size
-	e.owner.encoderBytes += size
-	return nil
-}
-
-func (e *encoder) release(size int64) {
-	_ = e.owner.meter.hold(-size)
-	e.held -= size
-	e.owner.encoderBytes -= size
 }
 
 // Write takes the stream's output. A small batch can make a great deal of it, so this is also where
@@ -82,51 +60,77 @@ func (i *Instance) encoderOpen(m engine.Memory, a []uint64) (int64, error) {
 	if err := readMessage(m, a[0], a[1], &request); err != nil {
 		return 0, err
 	}
-	if len(i.encoders) == maxEncoders {
-		return 0, abi.Errorf(abi.Exhausted, "the connector has %d encoders open, which is the limit", maxEncoders)
-	}
-	err := request.Schema.Validate()
+	err := mayOpen(len(i.encoders), "encoders", &request.Schema)
 	if err != nil {
 		return 0, err
 	}
-	e := &encoder{owner: i, rows: batch.New(&request.Schema)}
+	e := &encoder{share: share{owner: i}, rows: batch.New(&request.Schema)}
 	if request.FD != 0 {
 		if e.file, err = i.system.FileWriter(request.FD); err != nil {
 			return 0, err
 		}
 	}
-	if e.stream, err = rowstream.New(e, &request); err != nil {
+	if e.stream, err = rowstream.New(e, &request, e.work); err != nil {
 		return 0, err
 	}
 	if err := e.hold(schemaWeight * int64(a[1])); err != nil {
 		return 0, err
 	}
-	handle := int32(1)
-	for i.encoders[handle] != nil {
-		handle++
-	}
-	i.encoders[handle] = e
-	return int64(handle), nil
+	return i.encoders.add(e), nil
 }
 
-func (i *Instance) encoder(handle uint64) (*encoder, error) {
-	if e := i.encoders[int32(handle)]; e != nil {
-		return e, nil
+func (i *Instance) encoder(handle uint64) (*encoder, error) { return i.encoders.get(handle, "encoder") }
+
+// encoderWithRows reads the arguments handle, batch, size, from and to.
+func (i *Instance) encoderWithRows(m engine.Memory, a []uint64) (e *encoder, from, to int, err error) {
+	if e, err = i.encoder(a[0]); err != nil {
+		return nil, 0, 0, err
 	}
-	return nil, fmt.Errorf("%d is not an open encoder", int32(handle))
+	from, to = int(a[3]), int(a[4])
+	return e, from, to, loadRows(e.rows, m, a[1], a[2], from, to)
 }
 
 func (i *Instance) encoderWrite(m engine.Memory, a []uint64) (int64, error) {
+	e, from, to, err := i.encoderWithRows(m, a)
+	if err != nil {
+		return 0, err
+	}
+	taken, err := e.stream.Encode(e.rows, from, to)
+	if err == nil && i.codecBytes > i.config.Limits.Memory/2 { // many files are open, so their row groups must be smaller
+		err = e.stream.Flush()
+	}
+	return int64(taken), e.settle(err)
+}
+
+// settle ends an import in which the stream has worked.
+func (e *encoder) settle(err error) error { return cmp.Or(err, e.work(e.stream.Footprint())) }
+
+func (i *Instance) encoderCheck(m engine.Memory, a []uint64) (int64, error) {
+	e, from, to, err := i.encoderWithRows(m, a)
+	if err != nil {
+		return 0, err
+	}
+	row, why, err := e.stream.Check(e.rows, from, to)
+	if err == nil && row < to {
+		i.current.result, err = json.Marshal(why)
+	}
+	return int64(row - from), e.settle(err)
+}
+
+func (i *Instance) encoderFinish(m engine.Memory, a []uint64) (int64, error) {
 	e, err := i.encoder(a[0])
 	if err != nil {
 		return 0, err
 	}
-	from, to := int(a[3]), int(a[4])
-	if err := loadRows(e.rows, m, a[1], a[2], from, to); err != nil {
+	var request abi.Finish
+	if err := readMessage(m, a[1], a[2], &request); err != nil {
 		return 0, err
 	}
-	taken, err := e.stream.Encode(e.rows, from, to)
-	return int64(taken), err
+	written, err := e.stream.Finish(request.Metadata)
+	if err == nil {
+		i.current.result, err = json.Marshal(written)
+	}
+	return 0, e.settle(err)
 }
 
 // loadRows makes rows a view of a batch in guest memory, of which from..to are safe to read until

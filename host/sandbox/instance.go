@@ -73,11 +73,12 @@ type Instance struct {
 	// unwatch stops waiting for Config.Revoked.
 	unwatch        func() bool
 	stdout, stderr output
-	encoders       map[int32]*encoder
-	// encoderBytes is what the encoders hold of the host's memory.
-	encoderBytes int64
-	schema       *batch.Schema
-	opened       bool
+	encoders       handles[encoder]
+	decoders       handles[decoder]
+	// codecBytes is what those hold of the host's memory.
+	codecBytes int64
+	schema     *batch.Schema
+	opened     bool
 	// broken is why the guest can no longer be called.
 	broken error
 
@@ -101,7 +102,7 @@ func (m *Module) Start(ctx context.Context, config Config) (*Instance, error) {
 	if m.memorySize > config.Limits.Memory {
 		return nil, config.overMemory(fmt.Sprintf("the connector starts with %d MiB of memory, above", m.memorySize>>20))
 	}
-	i := &Instance{module: m, config: config, encoders: map[int32]*encoder{}}
+	i := &Instance{module: m, config: config, encoders: handles[encoder]{}, decoders: handles[decoder]{}}
 	i.meter = &meter{watchdog: newWatchdog(config.Limits, config.Account), config: &i.config, memory: config.Account.Hold(quota.Memory)}
 	i.meter.resume = time.Now().Add(config.Account.Spend(quota.CPU, 0))
 	if err := i.meter.hold(m.memorySize); err != nil {

@@ -99,7 +99,7 @@ func unknown(declared []abi.Property, name string) error {
 }
 
 func resolveValue(p abi.Property, value string, files Files) (string, error) {
-	if p.Type != abi.FolderProperty && (p.Type != abi.PEMProperty || strings.Contains(value, "-----BEGIN")) {
+	if !IsFolder(p, value) && (p.Type != abi.PEMProperty || strings.Contains(value, "-----BEGIN")) {
 		return normalize(p, value)
 	}
 	if p.Type == abi.PEMProperty && !couldBePath(value) {
@@ -116,7 +116,7 @@ func resolveValue(p abi.Property, value string, files Files) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if p.Type == abi.FolderProperty {
+	if p.Type != abi.PEMProperty {
 		return path, files.CheckFolder(path)
 	}
 	text, err := files.ReadFile(path)
@@ -132,10 +132,15 @@ func couldBePath(value string) bool {
 	return len(value) <= 1024 && !strings.Contains(value, "\n") && (err != nil || len(value) < 64 || value[0] == '/')
 }
 
+// IsFolder reports whether a property's value stands for a folder.
+func IsFolder(p abi.Property, value string) bool {
+	return p.Type == abi.FolderProperty || p.Type == abi.LocationProperty && (strings.HasPrefix(value, "file://") || !strings.Contains(value, "://"))
+}
+
 // NamesPath reports whether a property's value is a path, and returns it.
 func NamesPath(p abi.Property, value string) (path string, names bool) {
 	path = strings.TrimPrefix(value, "file://")
-	names = p.Type == abi.FolderProperty || p.Type == abi.PEMProperty && !strings.Contains(value, "-----BEGIN") && couldBePath(value)
+	names = IsFolder(p, value) || p.Type == abi.PEMProperty && !strings.Contains(value, "-----BEGIN") && couldBePath(value)
 	return path, names && path != "" && !strings.Contains(path, "://")
 }
 

@@ -54,7 +54,7 @@ func (t *Target) CheckUnread(pattern string) error {
 	for name, value := range t.Properties {
 		p, _ := manifest.Find(t.manifest.Properties, name)
 		folder, names := manifest.NamesPath(p, value)
-		if !names || p.Type != abi.FolderProperty {
+		if !names || !manifest.IsFolder(p, value) {
 			continue
 		}
 		file := "0." + strings.ToLower(cmp.Or(t.Properties["encode"], "json"))

@@ -150,6 +150,8 @@ func (t *Target) properties(table source.Table, several bool) (map[string]string
 			if spell = folderName; several && !apart {
 				value, apart = value+"/{table}", true
 			}
+		case p.Type == abi.LocationProperty:
+			spell = folderName
 		}
 		properties[name] = strings.NewReplacer("{schema}", spell(table.Namespace), "{table}", spell(table.Name)).Replace(value)
 	}

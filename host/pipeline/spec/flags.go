@@ -216,7 +216,7 @@ func isPlace(m *abi.Manifest, p abi.Property) bool {
 	if slices.ContainsFunc(m.Properties, func(p abi.Property) bool { return p.Place }) {
 		return p.Place
 	}
-	return p.Type == abi.AddressProperty || p.Type == abi.FolderProperty || p.Required && !p.Secret
+	return p.Type == abi.AddressProperty || p.Type == abi.FolderProperty || p.Type == abi.LocationProperty || p.Required && !p.Secret
 }
 
 // places spells the two ends. Whatever is left out of it can change without rows being loaded again.
@@ -239,7 +239,7 @@ func places(kind source.Kind, read map[string]string, m *abi.Manifest, written m
 	for name, value := range written {
 		switch p, _ := manifest.Find(m.Properties, name); {
 		case !isPlace(m, p):
-		case p.Type == abi.FolderProperty:
+		case manifest.IsFolder(p, value):
 			parts = append(parts, name+"="+absolute(value))
 		case name == "schema" && value == "public", name == "port" && slices.ContainsFunc(m.Properties, func(address abi.Property) bool { return fmt.Sprint(address.Port) == value }):
 		case p.Type == abi.AddressProperty:
