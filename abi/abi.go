@@ -19,6 +19,7 @@ const (
 	ExportDescribe   = "sink_describe"
 	ExportOpen       = "sink_open"
 	ExportBeginEpoch = "sink_begin_epoch"
+	ExportBucket     = "sink_bucket"
 	ExportWrite      = "sink_write"
 	ExportBarrier    = "sink_barrier"
 	ExportCommit     = "sink_commit"
@@ -36,4 +37,12 @@ const (
 	StatusError = 1
 	// StatusDurable is success of sink_write with every row so far durable and visible at the target.
 	StatusDurable = 2
+)
+
+// The limits of sink_bucket.
+const (
+	// MaxBucketRows is the most rows that one call gets.
+	MaxBucketRows = 1 << 15
+	// MaxBucketValue is the most bytes that may stand for a bucket.
+	MaxBucketValue = 128
 )

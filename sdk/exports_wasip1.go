@@ -21,6 +21,7 @@ var instance struct {
 	writer      Writer
 	coordinator Coordinator
 	rows        *batch.Batch
+	runs        []byte
 	mode        abi.CommitMode
 }
 
@@ -78,6 +79,9 @@ func exportOpen(ptr *byte, size uint32) int32 {
 		if w, ok := opened.(BucketedWriter); ok {
 			reply.BucketBy = w.BucketBy()
 		}
+		if w, ok := opened.(BucketingWriter); ok {
+			reply.Bucketing = w.Bucketing()
+		}
 		if w, ok := opened.(DisposableWriter); ok {
 			reply.Disposable = w.Disposable()
 		}
@@ -94,6 +98,19 @@ func exportBeginEpoch(ptr *byte, size uint32) int32 {
 		instance.mode = epoch.Mode
 		return nil, instance.writer.BeginEpoch(ctx, epoch)
 	})
+}
+
+//go:wasmexport sink_bucket
+func exportBucket(ptr *byte, size uint32) int32 {
+	if err := instance.rows.Load(unsafe.Slice(ptr, size)); err != nil {
+		return finish(nil, err)
+	}
+	var err error
+	if instance.runs, err = appendRuns(instance.runs[:0], instance.writer.(BucketingWriter), instance.rows); err != nil {
+		return finish(nil, err)
+	}
+	hostReply(span(instance.runs))
+	return abi.StatusOK
 }
 
 //go:wasmexport sink_write
@@ -185,6 +202,6 @@ func finish(reply any, err error) int32 {
 
 // Only the host calls the exports, which linters would otherwise take for unused.
 var _ = []any{
-	exportBuffer, exportValidate, exportDescribe, exportOpen, exportBeginEpoch, exportWrite, exportBarrier,
+	exportBuffer, exportValidate, exportDescribe, exportOpen, exportBeginEpoch, exportBucket, exportWrite, exportBarrier,
 	exportCommit, exportAbort, exportSettle, exportIdle, exportDrop,
 }

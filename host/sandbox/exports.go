@@ -36,6 +36,9 @@ func (i *Instance) Open(ctx context.Context, sink abi.Sink) (abi.Opened, error) 
 	i.schema = &sink.Schema
 	err := i.call(ctx, abi.ExportOpen, sink, &opened)
 	i.opened = err == nil
+	if _, ok := i.module.exports[abi.ExportBucket]; i.opened && opened.Bucketing != "" && !ok {
+		return opened, abi.Errorf(abi.Fatal, "the connector asks to compute its buckets, and does not export %s", abi.ExportBucket)
+	}
 	if i.opened && opened.IdleMillis > 0 {
 		i.startIdle(time.Duration(min(max(opened.IdleMillis, 10), 1<<30)) * time.Millisecond)
 	}

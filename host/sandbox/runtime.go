@@ -113,7 +113,8 @@ func (m *Module) check(guarantee abi.Guarantee) error {
 		{abi.ExportValidate, call, true}, {abi.ExportOpen, call, true}, {abi.ExportBeginEpoch, call, true},
 		{abi.ExportWrite, call, true}, {abi.ExportBarrier, call, true}, {abi.ExportDrop, call, true},
 		{abi.ExportCommit, call, coordinates}, {abi.ExportAbort, call, coordinates},
-		{abi.ExportDescribe, call, false}, {abi.ExportSettle, call, false}, {abi.ExportIdle, call, false}, {exportInitialize, engine.Signature{}, false},
+		{abi.ExportDescribe, call, false}, {abi.ExportBucket, call, false},
+		{abi.ExportSettle, call, false}, {abi.ExportIdle, call, false}, {exportInitialize, engine.Signature{}, false},
 	} {
 		if signature, ok := m.exports[export.name]; !ok && export.required {
 			return fmt.Errorf("the module does not export %s", export.name)

@@ -56,6 +56,9 @@ func OnTrial(err error) error {
 	return err
 }
 
+// Final marks a failure that a new stream could get past, and a new instance could not.
+func Final(err error) error { return final{err} }
+
 type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }

@@ -18,6 +18,8 @@ type Writer struct {
 	order  *keyorder.Filter
 	epoch  abi.Epoch
 	close  func() error
+	// buckets has the ids of the open epoch.
+	buckets map[string]uint32
 }
 
 // NewWriter opens a writer whose epochs all take the given mode.
@@ -40,8 +42,8 @@ func (h *Host) NewWriter(mode abi.CommitMode) (*Writer, error) {
 	return w, nil
 }
 
-// Write passes the rows on as one batch, after beginning the epoch if this is its first. It
-// does not sort rows into buckets.
+// Write passes the rows on as one batch, after beginning the epoch if this is its first. It does not
+// gather rows into buckets, but for an sdk.BucketingWriter it ends a batch wherever the bucket changes.
 func (w *Writer) Write(epoch uint64, rows *batch.Batch) error {
 	if rows.Len() == 0 {
 		return nil
@@ -52,7 +54,7 @@ func (w *Writer) Write(epoch uint64, rows *batch.Batch) error {
 		}
 	}
 	if w.epoch.Stage == "" {
-		w.epoch.Number, w.epoch.Stage = epoch, randomid.New()
+		w.epoch.Number, w.epoch.Stage, w.buckets = epoch, randomid.New(), map[string]uint32{}
 		if err := w.inner.BeginEpoch(w.host.context(), w.epoch); err != nil {
 			return err
 		}
@@ -67,9 +69,37 @@ func (w *Writer) Write(epoch uint64, rows *batch.Batch) error {
 	if copied.Len() == 0 {
 		return nil
 	}
+	if b, ok := w.inner.(sdk.BucketingWriter); ok && b.Bucketing() != "" {
+		return w.giveRuns(b, copied.Batch())
+	}
+	return w.give(copied.Batch())
+}
+
+func (w *Writer) giveRuns(b sdk.BucketingWriter, rows *batch.Batch) error {
+	values := make([]string, rows.Len())
+	for row := range rows.Rows {
+		if values[row.Index] = string(b.AppendBucket(nil, row)); w.buckets[values[row.Index]] == 0 {
+			w.buckets[values[row.Index]] = uint32(len(w.buckets) + 1)
+		}
+	}
+	for from, to := 0, 0; from < len(values); from = to {
+		for to < len(values) && values[to] == values[from] {
+			to++
+		}
+		run := batch.NewBuilder(w.schema)
+		run.AppendRows(rows, from, to)
+		run.SetBucket(w.buckets[values[from]])
+		if err := w.give(run.Batch()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Writer) give(rows *batch.Batch) error {
 	// The memory is wiped afterwards, so that a connector that keeps it fails here as it would in
 	// the sandbox.
-	laidOut, loaded := copied.Batch().Bytes(), batch.New(w.schema)
+	laidOut, loaded := rows.Bytes(), batch.New(w.schema)
 	defer clear(laidOut)
 	if err := loaded.Load(laidOut); err != nil {
 		return err

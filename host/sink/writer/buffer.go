@@ -41,20 +41,22 @@ func (b *bucket) reset() {
 	b.numbers = b.numbers[:0]
 }
 
-// buffer gathers small chunks into large batches, one for each value of the bucket columns.
+// buffer gathers small chunks into large batches, one for each bucket.
 type buffer struct {
 	schema             *batch.Schema
 	batchSize, maxSize int
-	// in receives chunks. Without bucket columns it is the only bucket, and nothing is copied.
+	// in receives chunks. Without buckets it is the only bucket, and nothing is copied.
 	in *bucket
 	// spare is a bucket that has been written, and whose memory the next can use.
 	spare *bucket
 
-	by      []int
-	ids     map[string]uint32
-	lastID  uint32
-	buckets map[uint32]*bucket
-	total   int
+	// Buckets go by the values of columns, or are computed by the connector.
+	by       []int
+	computed bool
+	ids      map[string]uint32
+	lastID   uint32
+	buckets  map[uint32]*bucket
+	total    int
 	// holder says which bucket holds changes of a key, when a key can move between buckets. Only one
 	// may at a time, or the order in which buckets are flushed would reorder the key's changes.
 	holder      map[uint64]*bucket
@@ -65,17 +67,23 @@ type buffer struct {
 // flusher takes a bucket over, until it passes it to recycle.
 type flusher func(*bucket) error
 
-func newBuffer(s *sink.Sink, by []int) (*buffer, error) {
+func newBuffer(s *sink.Sink, opened abi.Opened) (*buffer, error) {
 	schema := &s.Spec.Schema
 	b := &buffer{
 		schema: schema, batchSize: s.Options.BatchSize, maxSize: s.Options.MaxBuffered, in: &bucket{rows: batch.NewBuilder(schema)},
-		by: by, ids: map[string]uint32{}, buckets: map[uint32]*bucket{}, seed: maphash.MakeSeed(),
+		computed: opened.Bucketing != "", ids: map[string]uint32{}, buckets: map[uint32]*bucket{}, seed: maphash.MakeSeed(),
 	}
-	for _, column := range by {
+	keyed := s.Spec.Type != abi.AppendOnly && len(schema.Key) > 0
+	if !b.computed {
+		b.by = opened.BucketBy
+	} else if keyed {
+		b.holder = map[uint64]*bucket{}
+	}
+	for _, column := range b.by {
 		if column < 0 || column >= len(schema.Columns) {
 			return nil, abi.Errorf(abi.Fatal, "the connector asks for buckets by column %d, and there are %d columns", column, len(schema.Columns))
 		}
-		if s.Spec.Type != abi.AppendOnly && len(schema.Key) > 0 && !slices.Contains(schema.Key, column) {
+		if keyed && !slices.Contains(schema.Key, column) {
 			b.holder = map[uint64]*bucket{}
 		}
 	}
@@ -105,7 +113,7 @@ func (b *buffer) settle(flush flusher) error {
 				break
 			}
 		}
-		if err := b.route(from, to, flush); err != nil {
+		if err := b.route(b.value, from, to, flush); err != nil {
 			return err
 		}
 	}
@@ -119,15 +127,15 @@ func (b *buffer) appendValue(dst []byte, row int) []byte {
 	return dst
 }
 
-// route moves the inbox's rows from..to, whose bucket columns hold b.value, to their bucket.
-func (b *buffer) route(from, to int, flush flusher) error {
+// route moves the inbox's rows from..to to the bucket of that value.
+func (b *buffer) route(value []byte, from, to int, flush flusher) error {
 	if len(b.ids) == maxBucketIDs {
 		// Older rows go first: under a new id, a value's next rows could overtake them.
 		if err := b.flushBuckets(flush); err != nil {
 			return err
 		}
 	}
-	target := b.bucketFor(b.value)
+	target := b.bucketFor(value)
 	for i := from; i < to; i++ {
 		if err := b.claimKey(target, i, flush); err != nil {
 			return err
@@ -229,7 +237,7 @@ func (b *buffer) flushInbox(flush flusher, keepLast bool) error {
 }
 
 func (b *buffer) recycle(written *bucket) {
-	if len(b.by) == 0 {
+	if len(b.by) == 0 && !b.computed {
 		written.reset()
 		b.spare = written
 	}

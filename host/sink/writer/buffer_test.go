@@ -29,7 +29,7 @@ type bench struct {
 }
 
 func newBench(t *testing.T, sinkType abi.SinkType, batchSize, maxSize int, by ...int) *bench {
-	b, err := newBuffer(&sink.Sink{Spec: abi.Sink{Schema: parts, Type: sinkType}, Options: sink.Options{BatchSize: batchSize, MaxBuffered: maxSize}}, by)
+	b, err := newBuffer(&sink.Sink{Spec: abi.Sink{Schema: parts, Type: sinkType}, Options: sink.Options{BatchSize: batchSize, MaxBuffered: maxSize}}, abi.Opened{BucketBy: by})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -34,7 +34,7 @@ func openCourse(ctx context.Context, s *sink.Sink) (*course, error) {
 	}
 	account := s.Tenant.Account
 	c := &course{sink: s, delivery: d, disposable: opened.Disposable, memory: account.Hold(quota.Memory), disk: account.Hold(quota.Disk)}
-	if c.buffer, err = newBuffer(s, opened.BucketBy); err != nil {
+	if c.buffer, err = newBuffer(s, opened); err != nil {
 		d.close(ctx)
 		return nil, err
 	}
@@ -58,6 +58,9 @@ func (c *course) take(ctx context.Context, from int) (err error) {
 	c.received += int64(count)
 	if err := c.charge(ctx); err != nil {
 		return err
+	}
+	if c.buffer.computed {
+		return c.sortInbox(ctx, false)
 	}
 	return c.buffer.settle(c.launcher(ctx))
 }
@@ -83,6 +86,11 @@ func (c *course) endEpoch() {
 
 // seal ends the span, and returns its stage if it had rows.
 func (c *course) seal(ctx context.Context, epoch uint64) (stage string, err error) {
+	if c.buffer.computed {
+		if err := c.sortInbox(ctx, true); err != nil {
+			return "", err
+		}
+	}
 	if err := c.buffer.drain(c.launcher(ctx)); err != nil {
 		return "", err
 	}

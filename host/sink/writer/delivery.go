@@ -20,6 +20,8 @@ type delivery struct {
 	sink     *sink.Sink
 	instance *sandbox.Instance // nil after a failure, and while the writer rests
 	spool    spool
+	// bucketing is the rule that the first instance named, and that rows are sorted by.
+	bucketing string
 
 	// epoch is the span. Its stage is empty until it is requested, and begun says that the instance has it.
 	epoch abi.Epoch
@@ -56,7 +58,21 @@ func newDelivery(s *sink.Sink) *delivery {
 
 func (d *delivery) connect(ctx context.Context) (opened abi.Opened, err error) {
 	d.instance, opened, err = d.sink.Open(ctx, abi.WriterRole, 0)
+	d.bucketing = opened.Bucketing
 	return opened, err
+}
+
+func (d *delivery) reconnect(ctx context.Context) error {
+	if d.instance != nil {
+		return nil
+	}
+	instance, opened, err := d.sink.Open(ctx, abi.WriterRole, 0)
+	if err == nil && opened.Bucketing != d.bucketing {
+		instance.Close()
+		return sink.Final(abi.Errorf(abi.Retryable, "the target has changed how it divides rows, such as into partitions; open the writer again"))
+	}
+	d.instance = instance
+	return err
 }
 
 func (d *delivery) startSpan(epoch uint64, mode abi.CommitMode, evict string) {
@@ -163,10 +179,8 @@ func (d *delivery) begin(ctx context.Context) error {
 	if err := d.abandon(ctx); err != nil {
 		return err
 	}
-	if d.instance == nil {
-		if _, err := d.connect(ctx); err != nil {
-			return err
-		}
+	if err := d.reconnect(ctx); err != nil {
+		return err
 	}
 	d.begun = true
 	return d.instance.BeginEpoch(ctx, d.epoch)
