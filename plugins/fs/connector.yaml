@@ -1,7 +1,7 @@
 name: fs
-version: 1.0.0
+version: 1.1.0
 abi: 1
-description: Writes JSON lines or CSV files into a folder.
+description: Writes JSON lines, CSV or Parquet files into a folder.
 aliases:
   - name: file
 sink_types: [append-only, upsert, retract]
@@ -16,9 +16,9 @@ properties:
     required: true
     description: The folder. It is created if it is missing.
   - name: encode
-    values: [json, csv]
+    values: [json, csv, parquet]
     default: json
-    description: One JSON object a line, or CSV.
+    description: One JSON object a line, CSV, or Parquet.
   - name: format
     description: RisingWave's FORMAT, plain or upsert. It has no effect, since the sink's type decides whether rows get an op.
   - name: max_row_count
@@ -30,7 +30,7 @@ properties:
     type: size
     default: 1GiB
     min: 1
-    description: Start a new file after the row that reaches this size.
+    description: Start a new file after the row that reaches this size. For Parquet, the size is an estimate.
   - name: rollover_seconds
     type: int
     default: 10
@@ -54,12 +54,28 @@ properties:
   - name: timestamptz.handling.mode
     values: [utc_string, utc_without_suffix, milli, micro]
     default: utc_string
-    description: How a timestamptz is written.
+    description: How a timestamptz is written in JSON and CSV.
   - name: jsonb.handling.mode
     values: [string, dynamic]
     default: string
-    description: Write jsonb as a string that holds the JSON text, or as the value itself.
+    description: In JSON and CSV, write jsonb as a string that holds the JSON text, or as the value itself.
   - name: float.handling.mode
     values: [string, "null"]
     default: string
-    description: Write NaN and infinite floats as the strings NaN, Infinity and -Infinity, or as null.
+    description: In JSON and CSV, write NaN and infinite floats as the strings NaN, Infinity and -Infinity, or as null.
+  - name: parquet.compression
+    values: [zstd, snappy, gzip, none]
+    default: zstd
+    description: How Parquet's pages are compressed.
+  - name: parquet.decimal.precision
+    type: int
+    default: 38
+    min: 1
+    max: 38
+    description: The number of digits of every decimal in Parquet.
+  - name: parquet.decimal.scale
+    type: int
+    default: 10
+    min: 0
+    max: 38
+    description: How many of those follow the point. A value that needs more is refused.

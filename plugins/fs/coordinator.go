@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/plugins/internal/store/disk"
 )
 
 // coordinator publishes an epoch's files. Renames are not atomic as a group, so it first checks that
@@ -39,17 +40,17 @@ func (c *coordinator) Commit(_ context.Context, commit abi.Commit) (abi.Committe
 	intent := fmt.Sprintf("format %d epoch %d\n", stagingFormat, commit.Epoch)
 	marker, err := os.ReadFile(c.markerPath())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return abi.Committed{}, classify(err)
+		return abi.Committed{}, disk.Classify(err)
 	}
 	if string(marker) != intent {
 		if err := verify(moves); err != nil {
-			return abi.Committed{}, classify(err)
+			return abi.Committed{}, disk.Classify(err)
 		}
 		if err := c.mark(intent); err != nil {
-			return abi.Committed{}, classify(err)
+			return abi.Committed{}, disk.Classify(err)
 		}
 	}
-	return abi.Committed{}, classify(c.folder.publish(moves, true))
+	return abi.Committed{}, disk.Classify(c.folder.publish(moves, true))
 }
 
 // verify finds each file whole, staged or published. It looks in that order, in which a concurrent
@@ -81,11 +82,11 @@ func (c *coordinator) mark(intent string) error {
 	if err := errors.Join(err, marker.Sync(), marker.Close()); err != nil {
 		return err
 	}
-	return syncPath(string(c.folder))
+	return disk.Sync(string(c.folder))
 }
 
 // Settle removes the marker, which has done its work once the host will not repeat the commit.
-func (c *coordinator) Settle(context.Context) error { return removeIfThere(c.markerPath()) }
+func (c *coordinator) Settle(context.Context) error { return disk.Remove(c.markerPath()) }
 
 func (c *coordinator) Abort(_ context.Context, abort abi.Abort) error {
 	ids := abort.Stages
@@ -94,9 +95,9 @@ func (c *coordinator) Abort(_ context.Context, abort abi.Abort) error {
 	}
 	removed, err := c.folder.discard(ids)
 	if removed {
-		err = syncPath(string(c.folder))
+		err = disk.Sync(string(c.folder))
 	}
-	return classify(err)
+	return disk.Classify(err)
 }
 
 func (*coordinator) Close() error { return nil }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/plugins/internal/rolling"
 	"github.com/sinkhost/sinkhost/sdk/sinktest"
 	"github.com/sinkhost/sinkhost/test/rig"
 )
@@ -114,9 +115,9 @@ func TestTimeStartsFilesAndFolders(t *testing.T) {
 		h, dir := newHost(t, "path_partition_prefix="+partition)
 		w, err := h.NewWriter(abi.Local)
 		must(t, err)
-		t.Cleanup(func() { now = time.Now })
+		t.Cleanup(func() { rolling.Now = time.Now })
 		for id, second := range []int{58, 61, 72} {
-			now = func() time.Time {
+			rolling.Now = func() time.Time {
 				return time.Date(2026, 3, 31, 23, 59, second, 0, time.UTC).In(time.FixedZone("", -7200))
 			}
 			must(t, w.Write(1, rows(t, id, id)))
@@ -168,11 +169,12 @@ func TestAChangelogKeepsEveryChange(t *testing.T) {
 
 func TestBadSettingsAreRefused(t *testing.T) {
 	for words, properties := range map[string][]string{
-		"encode = json or csv": {"format=csv"},
-		"not one of json, csv": {"encode=parquet"},
-		`"op_field"`:           {"op_field=note"},
-		"delimiter":            {"encode=csv", "csv.delimiter=ab"},
-		"minimum":              {"max_row_count=0"},
+		"encode = json, csv or parquet": {"format=csv"},
+		"not one of json, csv":          {"encode=avro"},
+		"more than the precision":       {"encode=parquet", "parquet.decimal.precision=9"},
+		`"op_field"`:                    {"op_field=note"},
+		"delimiter":                     {"encode=csv", "csv.delimiter=ab"},
+		"minimum":                       {"max_row_count=0"},
 	} {
 		h, _ := newHost(t, properties...)
 		err := h.Validate()
