@@ -45,7 +45,7 @@ demo: build
 
 # Tests build the modules that they run, which Go's cache of test results cannot see.
 test:
-	for server in kafka mariadb redis opensearch cassandra s3 readers; do scripts/$$server.sh || exit; done
+	for server in kafka mariadb redis opensearch cassandra s3 readers iceberg; do scripts/$$server.sh || exit; done
 	$(WITH_POSTGRES) $(GO) test -count=1 -timeout 25m ./...
 
 test-short:
@@ -73,6 +73,10 @@ lint: $(LINT)
 	@if [ -x .cache/kafka/jdk/bin/javac ]; then \
 		.cache/kafka/jdk/bin/javac -Xlint:all -Werror -proc:none -cp '.cache/kafka/lib/*' -d .cache/javac test/bench/*/*.java plugins/*/testdata/*.java; \
 	else echo "Without a JDK and Kafka's libraries, the Java baselines are not linted."; fi
+	scripts/iceberg.sh
+	@if [ -x .cache/iceberg/jdk/bin/javac ]; then \
+		.cache/iceberg/jdk/bin/javac -Xlint:all -Werror -proc:none -cp '.cache/iceberg/lib/*' -d .cache/javac test/icebergjava/java/*.java; \
+	else echo "Without a JDK and Iceberg's library, its test server is not linted."; fi
 
 generate: $(BUF) $(GEN_GO) $(GEN_GRPC)
 	cd proto && PATH="$(CURDIR)/$(GEN_GO):$(CURDIR)/$(GEN_GRPC):$$PATH" ../$(BUF)/buf generate
