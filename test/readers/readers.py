@@ -157,7 +157,7 @@ def duckdb_query(sql, files, s3=None):
         for location, copy in zip(files, copies, strict=True):
             with open(copy, "wb") as out:
                 out.write(read_bytes(location, s3))
-        return duckdb_connection().execute(sql, {"files": copies}).to_arrow_table()
+        return duckdb_connection().sql(sql, params={"files": copies}).to_arrow_table()
 
 
 def arrow_rows(files, s3=None):
@@ -168,6 +168,11 @@ def arrow_rows(files, s3=None):
         with pq.ParquetFile(name, filesystem=system, page_checksum_verification=True) as file:
             found += rows(file.read())
     return found
+
+
+def arrow_rows_by_file(files, s3=None):
+    """Returns a list of rows for each file."""
+    return [arrow_rows([location], s3) for location in files]
 
 
 def duckdb_rows(files, s3=None):
