@@ -101,12 +101,14 @@ func (c Catalog) to(text string, set map[string]string) (map[string]string, erro
 		return database(text, "mysql")
 	case isURL && scheme == "kafka":
 		return topic(text)
+	case isURL && scheme == "s3":
+		return bucket(text, set)
 	case isURL && (scheme == "redis" || scheme == "rediss"):
 		return map[string]string{"connector": "redis", "redis.url": text}, nil
 	case isURL && (scheme == "http" || scheme == "https"):
 		return map[string]string{"connector": "http", "url": text}, nil
 	case isURL && scheme != "file":
-		return nil, invalid("a URL that starts with %.40q is no target; give a folder, a connector's name, or a URL of postgres, mysql, kafka, redis or http", scheme+"://")
+		return nil, invalid("a URL that starts with %.40q is no target; give a folder, a connector's name, or a URL of postgres, mysql, kafka, redis, s3 or http", scheme+"://")
 	}
 	named := map[string]string{"connector": text}
 	if _, err := c.Sink(merged(set, named)); err == nil {
@@ -114,10 +116,19 @@ func (c Catalog) to(text string, set map[string]string) (map[string]string, erro
 	} else if !strings.Contains(text, "/") && (strings.Contains(text, "@") || !errors.Is(err, registry.ErrNoName)) {
 		return nil, err
 	}
-	if info, err := os.Stat(text); slices.Contains([]string{".csv", ".json", ".jsonl", ".tsv"}, filepath.Ext(text)) && (err != nil || !info.IsDir()) {
-		return nil, invalid("%s looks like a file, and rows go into a folder of files; name a folder, with --set sink.encode=csv for CSV", text)
+	if info, err := os.Stat(text); err != nil || !info.IsDir() {
+		if err := notAFile(text); err != nil {
+			return nil, err
+		}
 	}
 	return map[string]string{"connector": "fs", "fs.path": text}, nil
+}
+
+func notAFile(folder string) error {
+	if slices.Contains([]string{".csv", ".json", ".jsonl", ".tsv", ".parquet"}, filepath.Ext(folder)) {
+		return invalid("%s looks like a file, and rows go into a folder of files; name a folder, with --set sink.encode=csv for CSV or sink.encode=parquet for Parquet", folder)
+	}
+	return nil
 }
 
 // topic reads kafka://BROKERS/TOPIC into names that the source and the sink both take.

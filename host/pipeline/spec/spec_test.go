@@ -134,7 +134,7 @@ func TestFlags(t *testing.T) {
 	if _, err := catalog.FromFlags("a.csv", "out", map[string]string{"paralelism": "2"}); err == nil || !strings.Contains(err.Error(), `"parallelism"`) {
 		t.Errorf("a misspelt setting: got %v", err)
 	}
-	for _, bad := range [][2]string{{"ftp://x", "out"}, {"a.csv", "s3://x"}, {"a.csv", "out.csv"}, {"a.csv", "postgres://u:se cret@h"}} {
+	for _, bad := range [][2]string{{"ftp://x", "out"}, {"a.csv", "ftp://x"}, {"a.csv", "out.csv"}, {"a.csv", "postgres://u:se cret@h"}} {
 		if _, err := catalog.FromFlags(bad[0], bad[1], nil); err == nil || strings.Contains(err.Error(), "cret") {
 			t.Errorf("%q: got %v", bad, err)
 		}
