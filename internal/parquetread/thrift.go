@@ -1,6 +1,7 @@
 package parquetread
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 
@@ -20,6 +21,9 @@ func readThrift(data []byte, v any, hold func(int64) error) (int, error) {
 	if err := thrift.NewDecoder(g).Decode(v); g.refusal != nil {
 		return 0, g.refusal
 	} else if err != nil {
+		for errors.Unwrap(err) != nil { // the path to the cause can be of any length
+			err = errors.Unwrap(err)
+		}
 		return 0, damaged("its metadata cannot be read: %.200v", err)
 	}
 	return g.BytesRead(), nil
@@ -45,7 +49,7 @@ func (g *guard) enter(err error) error {
 	if g.entered%(16<<10) == 0 {
 		g.refusal = g.hold(0)
 	}
-	return errors.Join(err, g.refusal)
+	return cmp.Or(err, g.refusal)
 }
 
 func (g *guard) ReadField() (thrift.Field, error) {

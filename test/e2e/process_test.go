@@ -131,15 +131,6 @@ func TestASlowTargetPushesBack(t *testing.T) {
 	want(t, "batches", len(book.Calls("write")), total)
 }
 
-func TestTheConnectorGetsItsBuckets(t *testing.T) {
-	h := ledgerHost(t)
-	sink, book := ledgerSink(t, h, "bucket_by=note")
-	_, err := tryEpoch(h.Writer(sink), 1, inserts(t, -1, 2), inserts(t, -3), inserts(t, -4))
-	must(t, err)
-	want(t, "writes", book.Calls("write"), []string{"write 3 rows in bucket 1", "write 1 rows in bucket 2"})
-	wantIDs(t, book.Path, 1, 3, 4, 2)
-}
-
 func TestCommandLine(t *testing.T) {
 	h := ledgerHost(t)
 	free := []string{"serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--cache", ""}

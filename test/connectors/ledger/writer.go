@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strconv"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
@@ -14,6 +16,7 @@ type writer struct {
 	*ledger
 	epoch   abi.Epoch
 	batches int
+	modulus int64
 }
 
 func (w *writer) BucketBy() []int {
@@ -21,6 +24,21 @@ func (w *writer) BucketBy() []int {
 		return nil
 	}
 	return []int{w.schema.Index(w.Bucket)}
+}
+
+// Bucketing is the content of the control file "modulus", which divides the first column.
+func (w *writer) Bucketing() string {
+	modulus, _ := os.ReadFile(filepath.Join(w.Control, "modulus"))
+	w.modulus, _ = strconv.ParseInt(string(modulus), 10, 64)
+	return string(modulus)
+}
+
+// AppendBucket makes values that differ only beyond what the ABI takes whole.
+func (w *writer) AppendBucket(dst []byte, row batch.Row) []byte {
+	if row.Index == 0 {
+		_ = w.note("bucket", "%d rows", row.Batch.Len()) // only a panic can fail this call
+	}
+	return strconv.AppendInt(append(dst, make([]byte, abi.MaxBucketValue)...), int64(row.Int32(0))%w.modulus, 10)
 }
 
 func (w *writer) Disposable() bool { return w.Drops }

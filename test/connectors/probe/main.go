@@ -23,7 +23,7 @@ func main() {}
 
 type config struct {
 	Do string `prop:"do"`
-	// Rows is what Write does: values, encode, records, reject or reject-copy.
+	// Rows is what Write does: values, encode, records, parquet, reject or reject-copy.
 	Rows string `prop:"rows"`
 	// OnIdle is an action for Idle.
 	OnIdle  string        `prop:"on_idle"`
@@ -33,13 +33,14 @@ type config struct {
 	Address string        `prop:"address"`
 	Path    string        `prop:"path"`
 	To      string        `prop:"to"`
-	// TLS and Options are the JSON of an abi.TLS and of an encode.Options.
+	// TLS and Options are the JSON of an abi.TLS, and of an encode.Options or an abi.Parquet.
 	TLS     string `prop:"tls"`
 	Options string `prop:"options"`
 }
 
 type probe struct {
 	config
+	schema *batch.Schema
 	// seen gathers what Write saw, for the next barrier.
 	seen  bytes.Buffer
 	files []*os.File
@@ -53,7 +54,7 @@ var actions = map[string]func(p *probe, ctx context.Context) (string, error){
 	"fail": (*probe).fail, "panic": (*probe).panic, "exit": (*probe).exit, "recurse": (*probe).recurse,
 	"hoard": (*probe).hoard, "spin": (*probe).spin, "sleep": (*probe).sleep, "plod": (*probe).plod,
 	"clock": (*probe).clock, "random": (*probe).random, "speak": (*probe).speak,
-	"encoders": (*probe).encoders, "hash": (*probe).hash, "compress": (*probe).compress,
+	"encoders": (*probe).encoders, "decode": (*probe).decode, "hash": (*probe).hash, "compress": (*probe).compress,
 	"echo": (*probe).echo, "listen": (*probe).listen, "deadline": (*probe).deadline, "cancel": (*probe).cancel,
 	"churn": (*probe).churn, "crowd": (*probe).crowd, "upgrade": (*probe).upgrade, "post": (*probe).post,
 	"read": (*probe).read, "write": (*probe).write, "mkdir": (*probe).mkdir, "list": (*probe).list,
@@ -70,7 +71,7 @@ type factory struct{}
 
 func open(call string, sink *sdk.Sink) (*probe, error) {
 	note(call, sink.Sink)
-	p := &probe{}
+	p := &probe{schema: &sink.Schema}
 	return p, sink.Decode(&p.config)
 }
 
@@ -102,6 +103,8 @@ func (p *probe) Write(ctx context.Context, rows *batch.Batch) error {
 		return p.encode(rows)
 	case "records":
 		return p.records(rows)
+	case "parquet":
+		return p.parquet(ctx, rows)
 	case "reject":
 		return sdk.Reject(ctx, rows.Row(p.Count), "id", errors.New(p.Text))
 	case "reject-copy":
