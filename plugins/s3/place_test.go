@@ -47,8 +47,13 @@ func (p place) host(properties ...string) *sinktest.Host {
 
 func (p place) notes() []string { return p.List(p.t, p.location+noteFolder) }
 
-func (p place) files() []string {
-	return slices.DeleteFunc(p.List(p.t, p.location), func(location string) bool { return strings.HasPrefix(location, p.location+noteFolder) })
+func (p place) files() (files []string) {
+	for _, location := range p.List(p.t, p.location) {
+		if !strings.HasPrefix(location, p.location+noteFolder) {
+			files = append(files, location)
+		}
+	}
+	return files
 }
 
 func (p place) uploads() []string { return slices.Sorted(maps.Values(p.Uploads(p.t, p.location))) }
