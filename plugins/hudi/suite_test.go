@@ -1,0 +1,83 @@
+package main
+
+import (
+	"maps"
+	"os"
+	"testing"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/test/built"
+	"github.com/sinkhost/sinkhost/test/readers"
+	"github.com/sinkhost/sinkhost/test/rig"
+	"github.com/sinkhost/sinkhost/test/s3server"
+	"github.com/sinkhost/sinkhost/test/suite"
+)
+
+const folder = "plugins/hudi"
+
+// tablesIn describes tables below a location. Those of Kills are partitioned, and are cleaned and archived
+// often enough for kills to meet that too.
+func tablesIn(t *testing.T, location string, s3 map[string]string) suite.Target {
+	readers.Need(t)
+	return suite.Target{
+		Connector: folder, Factory: factory{}, Awkward: "a b ü+&=", Types: fates(),
+		Gradual:   true, // a commit of two epochs is two instants; TestCrashAtEveryStep checks that each is whole
+		NotInKeys: []batch.Kind{batch.Float32, batch.Float64, batch.Bytea, batch.Interval, batch.List, batch.Struct, batch.Map, batch.Vector, batch.Variant},
+		Create: func(t *testing.T, table suite.Table) suite.Place {
+			l := lake{t: t, path: location + "/" + table.Name, s3: s3}
+			var pairs []string
+			if table.Schema.Index("part") >= 0 {
+				pairs = []string{"partition_by=part", "hoodie.datasource.write.hive_style_partitioning=true", "clean.retain_commits=2"}
+			}
+			s := l.sinkOf(factory{}, abi.Local, table.Schema, pairs...)
+			rig.Must(t, s.writer().Close())
+			return suite.Place{Properties: l.properties(pairs...), Rows: s.rows, Litter: l.litter}
+		},
+	}
+}
+
+func folderTarget(t *testing.T, scheme string) suite.Target {
+	dir := t.TempDir()
+	target := tablesIn(t, scheme+dir, nil)
+	target.Dir = dir
+	return target
+}
+
+func s3Target(t *testing.T) suite.Target {
+	server := shared.Get(t)
+	target := tablesIn(t, s3server.NewFolder(), server.Properties())
+	target.Addresses, target.Logins, target.Crash, target.Start = server.Addresses(), server.Logins(), server.Crash, server.Start
+	return target
+}
+
+func onEachStore(t *testing.T, run func(*testing.T, suite.Target)) {
+	t.Run("s3", func(t *testing.T) { run(t, s3Target(t)) })
+	for name, scheme := range map[string]string{"path": "", "file URL": "file://"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			run(t, folderTarget(t, scheme))
+		})
+	}
+}
+
+func TestSuite(t *testing.T) { onEachStore(t, suite.Run) }
+
+func TestKills(t *testing.T) { onEachStore(t, suite.Kills) }
+
+// fates are those of any Parquet file, but for what Avro has no type for.
+func fates() map[string]string {
+	types := suite.ParquetTypes()
+	maps.Copy(types, map[string]string{"timestamp": "2021-04-01 12:34:56.789000Z", "timestamp before 1970": "1969-12-31 23:59:59.999999Z"})
+	return types
+}
+
+func TestModuleSize(t *testing.T) {
+	module, err := built.Connector(folder)
+	rig.Must(t, err)
+	info, err := os.Stat(module)
+	rig.Must(t, err)
+	if t.Logf("%.1f MB", float64(info.Size())/1e6); info.Size() >= 25e6 {
+		t.Error("the module must stay under 25 MB")
+	}
+}
