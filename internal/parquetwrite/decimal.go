@@ -40,7 +40,7 @@ func (l *leaf) chooseDecimal(f abi.ParquetField, kind batch.Kind) error {
 	}
 	l.node, l.fallible = parquet.Decimal(scale, precision, physical), true
 	var digits []byte
-	l.convert = func(s *scratch, c *batch.Column, i int) (parquet.Value, error) {
+	l.convert = func(s *scratch, c *batch.Column, i int) (value, error) {
 		text := digits[:0]
 		switch kind {
 		case batch.Decimal:
@@ -53,17 +53,13 @@ func (l *leaf) chooseDecimal(f abi.ParquetField, kind batch.Kind) error {
 			text = digits
 		}
 		n, err := unscale(text, precision, scale)
-		switch {
-		case length > 0:
-			whole := s.take(16)
-			binary.BigEndian.PutUint64(whole, n.high)
-			binary.BigEndian.PutUint64(whole[8:], n.low)
-			return parquet.FixedLenByteArrayValue(whole[16-length:]), err
-		case precision <= 9:
-			return parquet.Int32Value(int32(n.low)), err
-		default:
-			return parquet.Int64Value(int64(n.low)), err
+		if length == 0 {
+			return intValue(int64(n.low)), err
 		}
+		whole := s.take(16)
+		binary.BigEndian.PutUint64(whole, n.high)
+		binary.BigEndian.PutUint64(whole[8:], n.low)
+		return bytesValue(whole[16-length:]), err
 	}
 	return nil
 }

@@ -130,7 +130,9 @@ func (p *planner) addLeaf(f abi.ParquetField, n *part) (err error) {
 	}
 	n.leaf = &leaf{column: len(p.leaves), id: f.ID, least: math.Inf(1), greatest: math.Inf(-1)}
 	p.leaves = append(p.leaves, n.leaf)
-	err = n.leaf.choose(f, n.kind)
+	if err = n.leaf.choose(f, n.kind); err == nil {
+		n.leaf.makeTags(n.repetition, n.definition)
+	}
 	n.fallible = n.fallible || n.leaf.fallible
 	return err
 }

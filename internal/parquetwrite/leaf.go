@@ -19,12 +19,13 @@ type leaf struct {
 	column, id int
 	node       parquet.Node
 	// convert gets a slot that is not NULL. It returns an error only if fallible is set.
-	convert    func(s *scratch, c *batch.Column, i int) (parquet.Value, error)
+	convert    func(s *scratch, c *batch.Column, i int) (value, error)
 	fallible   bool
 	dictionary bool
 
-	// values are those of the rows in hand.
-	values []parquet.Value
+	// tags has that of a value for each repetition level, and slots are those of the rows in hand.
+	tags  []uint64
+	slots []slot
 	// longest is the size of the largest value in the open row group.
 	longest int
 
@@ -105,8 +106,12 @@ func (l *leaf) choose(f abi.ParquetField, kind batch.Kind) error {
 // maxFixed keeps a NULL, which takes no room in a batch, from taking much in a buffer.
 const maxFixed = 4096
 
-func fromBool(_ *scratch, c *batch.Column, i int) (parquet.Value, error) {
-	return parquet.BooleanValue(c.Bool(i)), nil
+func fromBool(_ *scratch, c *batch.Column, i int) (value, error) {
+	var bit int64
+	if c.Bool(i) {
+		bit = 1
+	}
+	return intValue(bit), nil
 }
 
 func integer(c *batch.Column, i int) int64 {
@@ -122,76 +127,74 @@ func integer(c *batch.Column, i int) int64 {
 func (l *leaf) chooseInteger(bits int, kind batch.Kind) {
 	l.fallible = 8*kind.Width() > bits
 	l.node = map[int]parquet.Node{16: parquet.Int(16), 32: parquet.Leaf(parquet.Int32Type), 64: parquet.Leaf(parquet.Int64Type)}[bits]
-	l.convert = func(_ *scratch, c *batch.Column, i int) (parquet.Value, error) {
+	l.convert = func(_ *scratch, c *batch.Column, i int) (value, error) {
 		n := integer(c, i)
-		if bits == 64 {
-			return parquet.Int64Value(n), nil
-		} else if high := n >> (bits - 1); high != 0 && high != -1 {
-			return parquet.Value{}, fmt.Errorf("%d does not fit an integer of %d bits", n, bits)
+		if high := n >> (bits - 1); high != 0 && high != -1 {
+			return value{}, fmt.Errorf("%d does not fit an integer of %d bits", n, bits)
 		}
-		return parquet.Int32Value(int32(n)), nil
+		return intValue(n), nil
 	}
 }
 
-func fromFloat32(_ *scratch, c *batch.Column, i int) (parquet.Value, error) {
-	return parquet.FloatValue(c.Float32(i)), nil
+func fromFloat32(_ *scratch, c *batch.Column, i int) (value, error) {
+	return floatValue(c.Float32(i)), nil
 }
 
-func widenFloat32(_ *scratch, c *batch.Column, i int) (parquet.Value, error) {
-	return parquet.DoubleValue(float64(c.Float32(i))), nil
+func widenFloat32(_ *scratch, c *batch.Column, i int) (value, error) {
+	return doubleValue(float64(c.Float32(i))), nil
 }
 
-func fromFloat64(_ *scratch, c *batch.Column, i int) (parquet.Value, error) {
-	return parquet.DoubleValue(c.Float64(i)), nil
+func fromFloat64(_ *scratch, c *batch.Column, i int) (value, error) {
+	return doubleValue(c.Float64(i)), nil
 }
 
-func fromBytes(_ *scratch, c *batch.Column, i int) (parquet.Value, error) {
-	return parquet.ByteArrayValue(c.Bytes(i)), nil
+func fromBytes(_ *scratch, c *batch.Column, i int) (value, error) {
+	return bytesValue(c.Bytes(i)), nil
 }
 
-func asText(s *scratch, c *batch.Column, i int) (parquet.Value, error) {
+func asText(s *scratch, c *batch.Column, i int) (value, error) {
 	start := len(s.bytes)
 	s.bytes = encode.AppendText(s.bytes, c, i)
-	return parquet.ByteArrayValue(s.bytes[start:]), nil
+	return bytesValue(s.bytes[start:]), nil
 }
 
-func fixed(length int) func(*scratch, *batch.Column, int) (parquet.Value, error) {
-	return func(_ *scratch, c *batch.Column, i int) (parquet.Value, error) {
+func fixed(length int) func(*scratch, *batch.Column, int) (value, error) {
+	return func(_ *scratch, c *batch.Column, i int) (value, error) {
 		if n := len(c.Bytes(i)); n != length {
-			return parquet.Value{}, fmt.Errorf("it has %d bytes, and the column takes exactly %d", n, length)
+			return value{}, fmt.Errorf("it has %d bytes, and the column takes exactly %d", n, length)
 		}
-		return parquet.FixedLenByteArrayValue(c.Bytes(i)), nil
+		return bytesValue(c.Bytes(i)), nil
 	}
 }
 
-func parseUUID(s *scratch, c *batch.Column, i int) (parquet.Value, error) {
+func parseUUID(s *scratch, c *batch.Column, i int) (value, error) {
 	text, id := c.Bytes(i), s.take(16)
 	if len(text) == 36 && text[8] == '-' && text[13] == '-' && text[18] == '-' && text[23] == '-' {
 		text = slices.Concat(text[:8], text[9:13], text[14:18], text[19:23], text[24:])
 	}
 	if len(text) == 32 {
 		if _, err := hex.Decode(id, text); err == nil {
-			return parquet.FixedLenByteArrayValue(id), nil
+			return bytesValue(id), nil
 		}
 	}
-	return parquet.Value{}, errors.New("it is not a UUID")
+	return value{}, errors.New("it is not a UUID")
 }
 
 // observe notes what the footer needs of the values in hand, which go to that row group.
 func (l *leaf) observe(rowGroup int) {
 	switch kind := l.node.Type().Kind(); kind {
 	case parquet.ByteArray, parquet.FixedLenByteArray:
-		for i := range l.values {
-			l.longest = max(l.longest, len(l.values[i].ByteArray()))
+		for _, s := range l.slots {
+			l.longest = max(l.longest, int(s.bits))
 		}
 	case parquet.Float, parquet.Double:
 		before := l.nans
-		for _, v := range l.values {
-			f := v.Double()
+		for i, s := range l.slots {
+			f := math.Float64frombits(s.bits)
 			if kind == parquet.Float {
-				f = float64(v.Float())
+				f = float64(math.Float32frombits(uint32(s.bits)))
 			}
-			if v.IsNull() {
+			if s.bits == 0 && l.values()[i].IsNull() {
 				continue
 			} else if math.IsNaN(f) {
 				l.nans++
@@ -214,7 +217,7 @@ func (l *leaf) repeats() bool {
 		return false
 	}
 	distinct, count := map[string]bool{}, 0
-	for _, v := range l.values[:min(len(l.values), 512)] {
+	for _, v := range l.values()[:min(len(l.slots), 512)] {
 		if !v.IsNull() {
 			distinct[string(v.ByteArray()[:min(len(v.ByteArray()), 256)])] = true
 			count++

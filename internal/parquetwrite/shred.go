@@ -3,8 +3,6 @@ package parquetwrite
 import (
 	"errors"
 
-	"github.com/parquet-go/parquet-go"
-
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/internal/rowsize"
 )
@@ -13,16 +11,21 @@ var errNull = errors.New("it is or holds NULL where a value is required")
 
 // shredRows gives the leaves of a column the values of the rows from..to. It stops at a row that does not fit.
 func (n *part) shredRows(s *scratch, c *batch.Column, from, to int) (int, error) {
-	if l := n.leaf; l != nil && !c.Nullable() {
-		values := l.values
+	if l := n.leaf; l != nil && (!n.required || !c.Nullable()) {
+		slots, tag, null := l.slots, l.tags[0], l.null(0, max(n.definition-1, 0))
 		for i := from; i < to; i++ {
+			if c.IsNull(i) {
+				slots = append(slots, null)
+				continue
+			}
 			v, err := l.convert(s, c, i)
 			if err != nil {
+				l.slots = slots
 				return i, err
 			}
-			values = append(values, v.Level(0, n.definition, l.column))
+			slots = append(slots, slot{v, tag})
 		}
-		l.values = values
+		l.slots = slots
 		return to, nil
 	}
 	for i := from; i < to; i++ {
@@ -42,7 +45,7 @@ func (n *part) shred(s *scratch, c *batch.Column, i, repetition int) error {
 		n.endAt(repetition, n.definition-1)
 	case n.leaf != nil:
 		v, err := n.leaf.convert(s, c, i)
-		n.leaf.values = append(n.leaf.values, v.Level(repetition, n.definition, n.leaf.column))
+		n.leaf.slots = append(n.leaf.slots, slot{v, n.leaf.tags[repetition]})
 		return err
 	case n.kind == batch.Struct:
 		for _, field := range n.children {
@@ -68,7 +71,7 @@ func (n *part) shred(s *scratch, c *batch.Column, i, repetition int) error {
 // endAt tells the leaves of a value that is NULL or empty.
 func (n *part) endAt(repetition, definition int) {
 	for _, l := range n.leaves {
-		l.values = append(l.values, parquet.Value{}.Level(repetition, definition, l.column))
+		l.slots = append(l.slots, l.null(repetition, definition))
 	}
 }
 

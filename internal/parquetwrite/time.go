@@ -28,11 +28,11 @@ var clocks = map[abi.ParquetType]clock{
 
 var errInfinite = errors.New("it is infinite, which Parquet cannot hold")
 
-func fromDate(_ *scratch, c *batch.Column, i int) (parquet.Value, error) {
+func fromDate(_ *scratch, c *batch.Column, i int) (value, error) {
 	if c.Infinite(i) != 0 {
-		return parquet.Value{}, errInfinite
+		return value{}, errInfinite
 	}
-	return parquet.Int32Value(c.Int32(i)), nil
+	return intValue(int64(c.Int32(i))), nil
 }
 
 func (l *leaf) chooseClock(k clock) {
@@ -43,41 +43,39 @@ func (l *leaf) chooseClock(k clock) {
 	switch {
 	case k.kind == batch.Time:
 		l.node = parquet.TimeAdjusted(k.unit, false)
-		l.convert = func(_ *scratch, c *batch.Column, i int) (parquet.Value, error) {
+		l.convert = func(_ *scratch, c *batch.Column, i int) (value, error) {
 			switch t := time.Duration(c.Int64(i)); {
 			case t < 0 || t >= 24*time.Hour:
-				return parquet.Value{}, errors.New("a time of day in Parquet is before 24:00")
+				return value{}, errors.New("a time of day in Parquet is before 24:00")
 			case t%unit != 0:
-				return parquet.Value{}, finer
-			case unit == time.Millisecond:
-				return parquet.Int32Value(int32(t / unit)), nil
+				return value{}, finer
 			default:
-				return parquet.Int64Value(int64(t / unit)), nil
+				return intValue(int64(t / unit)), nil
 			}
 		}
 	case k.kind == batch.Timestamptz && unit == time.Microsecond:
 		l.node = parquet.TimestampAdjusted(k.unit, true)
-		l.convert = func(_ *scratch, c *batch.Column, i int) (parquet.Value, error) {
+		l.convert = func(_ *scratch, c *batch.Column, i int) (value, error) {
 			if c.Infinite(i) != 0 {
-				return parquet.Value{}, errInfinite
+				return value{}, errInfinite
 			}
-			return parquet.Int64Value(c.Int64(i)), nil
+			return intValue(c.Int64(i)), nil
 		}
 	default:
 		l.node = parquet.TimestampAdjusted(k.unit, k.kind == batch.Timestamptz)
 		perSecond := int64(time.Second / unit)
 		mostSeconds := math.MaxInt64/perSecond - 1
-		l.convert = func(_ *scratch, c *batch.Column, i int) (parquet.Value, error) {
+		l.convert = func(_ *scratch, c *batch.Column, i int) (value, error) {
 			seconds, nanos := instant(c, i)
 			switch {
 			case c.Infinite(i) != 0:
-				return parquet.Value{}, errInfinite
+				return value{}, errInfinite
 			case seconds > mostSeconds || seconds < -mostSeconds || nanos >= 1e9:
-				return parquet.Value{}, outside
+				return value{}, outside
 			case nanos%uint32(unit) != 0:
-				return parquet.Value{}, finer
+				return value{}, finer
 			}
-			return parquet.Int64Value(seconds*perSecond + int64(nanos/uint32(unit))), nil
+			return intValue(seconds*perSecond + int64(nanos/uint32(unit))), nil
 		}
 	}
 }

@@ -83,6 +83,7 @@ func New(w io.Writer, request *abi.Encoder, meter Meter) (*Writer, error) {
 	p := planner{layout: layout}
 	if layout.OpField != "" {
 		writer.op = &leaf{node: parquet.String(), dictionary: true}
+		writer.op.makeTags(0, 0)
 		p.leaves = []*leaf{writer.op}
 	}
 	if err := p.fields(layout.Columns, request.Schema.Columns, writer.root); err != nil {
@@ -157,10 +158,10 @@ type misfit struct {
 // drop lets go of the values in hand, which may point into a guest's memory.
 func (w *Writer) drop(leaves []*leaf, cost int64) {
 	for _, l := range leaves {
-		if clear(l.values); cost > stepCost || cap(l.values) > 2*stepRows {
-			l.values = nil
+		if clear(l.slots); cost > stepCost || cap(l.slots) > 2*stepRows {
+			l.slots = nil
 		}
-		l.values = l.values[:0]
+		l.slots = l.slots[:0]
 	}
 	if w.scratch.bytes = w.scratch.bytes[:0]; cap(w.scratch.bytes) > stepCost/4 {
 		w.scratch.bytes = nil
@@ -191,14 +192,14 @@ func (w *Writer) encodeStep(rows *batch.Batch, from, to int) (int, error) {
 		}
 	}
 	for row := from; w.op != nil && row < to; row++ {
-		w.op.values = append(w.op.values, parquet.ByteArrayValue(opNames[rows.Op(row)]).Level(0, 0, 0))
+		w.op.slots = append(w.op.slots, slot{bytesValue(opNames[rows.Op(row)]), w.op.tags[0]})
 	}
 	if w.file == nil {
 		w.start()
 	}
 	for i, column := range w.file.ColumnWriters() {
 		w.leaves[i].observe(w.groups)
-		if _, err := column.WriteRowValues(w.leaves[i].values); err != nil {
+		if _, err := column.WriteRowValues(w.leaves[i].values()); err != nil {
 			return from, err
 		}
 	}

@@ -13,9 +13,12 @@ import (
 	"reflect"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/parquet-go/parquet-go"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
@@ -178,6 +181,21 @@ func TestOnlyRepeatingTextGetsADictionary(t *testing.T) {
 		want(t, "chunks", chunks, []string{codec + " True True", codec + " False True", codec + " True True"})
 		if fmt.Sprint(readers.Arrow(t, nil, path)) != fmt.Sprint(values) || fmt.Sprint(readers.DuckDB(t, nil, path)) != fmt.Sprint(values) {
 			t.Errorf("%s: other rows were read", codec)
+		}
+	}
+}
+
+func TestSlotsAreTheLibrarysValues(t *testing.T) {
+	text := []byte("text")
+	for ours, theirs := range map[value]parquet.Value{
+		intValue(1): parquet.BooleanValue(true), intValue(-5): parquet.Int32Value(-5), intValue(-1 << 40): parquet.Int64Value(-1 << 40),
+		floatValue(-1.5): parquet.FloatValue(-1.5), doubleValue(0.1): parquet.DoubleValue(0.1),
+		bytesValue(text): parquet.ByteArrayValue(text), bytesValue(text[:2]): parquet.FixedLenByteArrayValue(text[:2]),
+	} {
+		l := &leaf{column: 300}
+		l.slots = []slot{{ours, tagOf(zeros[theirs.Kind()].Level(2, 3, 300))}, l.null(1, 2)}
+		if !slices.Equal(l.values(), []parquet.Value{theirs.Level(2, 3, 300), parquet.Value{}.Level(1, 2, 300)}) {
+			t.Errorf("got %+v for %+v", l.values(), theirs)
 		}
 	}
 }
