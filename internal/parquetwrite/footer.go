@@ -5,12 +5,9 @@ import (
 	"encoding/binary"
 	"io"
 	"maps"
-	"math"
 	"slices"
 
-	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/sinkhost/sinkhost/abi"
 )
@@ -79,59 +76,4 @@ func (w *Writer) end() (abi.Written, error) {
 	_, err = w.out.Write(append(binary.LittleEndian.AppendUint32(append(tail, footer...), uint32(len(footer))), "PAR1"...))
 	written.Size = w.out.size
 	return written, err
-}
-
-func (l *leaf) statistics(groups []format.RowGroup) abi.Statistics {
-	s, t := abi.Statistics{ID: l.id, NaNs: l.nans}, l.node.Type()
-	for _, group := range groups {
-		chunk := &group.Columns[l.column].MetaData
-		s.Size, s.Values, s.Nulls = s.Size+chunk.TotalCompressedSize, s.Values+chunk.NumValues, s.Nulls+chunk.Statistics.NullCount
-		lower, upper := chunk.Statistics.MinValue, chunk.Statistics.MaxValue
-		if chunk.Statistics.NullCount == chunk.NumValues {
-			continue
-		}
-		if s.Lower == nil || t.Compare(t.Kind().Value(lower), t.Kind().Value(s.Lower)) < 0 {
-			s.Lower = append([]byte{}, lower...)
-		}
-		if s.Upper == nil || t.Compare(t.Kind().Value(upper), t.Kind().Value(s.Upper)) > 0 {
-			s.Upper = append([]byte{}, upper...)
-		}
-	}
-	if kind := t.Kind(); kind == parquet.Float || kind == parquet.Double {
-		if s.Lower, s.Upper = nil, nil; l.least <= l.greatest {
-			s.Lower, s.Upper = plainFloat(kind, l.least), plainFloat(kind, l.greatest)
-		}
-	}
-	s.Lower, s.Upper = s.Lower[:min(len(s.Lower), abi.MaxBound)], s.Upper[:min(len(s.Upper), abi.MaxBound)]
-	return s
-}
-
-func plainFloat(kind parquet.Kind, f float64) []byte {
-	if kind == parquet.Float {
-		return parquet.FloatValue(float32(f)).Bytes()
-	}
-	return parquet.DoubleValue(f).Bytes()
-}
-
-// mend leaves a chunk only bounds by which any reader may skip it. Readers disagree on where NaN sorts, so
-// a chunk with one has none. Long values are left out of the footer.
-func (l *leaf) mend(chunk *format.ColumnChunk, rowGroup int) {
-	s := &chunk.MetaData.Statistics
-	switch kind := l.node.Type().Kind(); {
-	case l.withNaN[rowGroup]:
-		s.MinValue, s.MaxValue, chunk.ColumnIndexOffset, chunk.ColumnIndexLength = nil, nil, 0, 0
-	case (kind == parquet.Float || kind == parquet.Double) && s.MinValue != nil:
-		isZero := func(bound []byte) bool {
-			return l.node.Type().Compare(kind.Value(bound), kind.Value(plainFloat(kind, 0))) == 0
-		}
-		if isZero(s.MinValue) {
-			s.MinValue = plainFloat(kind, math.Copysign(0, -1))
-		}
-		if isZero(s.MaxValue) {
-			s.MaxValue = plainFloat(kind, 0)
-		}
-	case max(len(s.MinValue), len(s.MaxValue)) > abi.MaxBound:
-		s.MinValue, s.MaxValue = nil, nil
-	}
-	s.Min, s.Max = nil, nil
 }

@@ -128,7 +128,7 @@ func (p *planner) addLeaf(f abi.ParquetField, n *part) (err error) {
 			f.Precision, f.Scale = maxPrecision, 10
 		}
 	}
-	n.leaf = &leaf{column: len(p.leaves), id: f.ID, least: math.Inf(1), greatest: math.Inf(-1)}
+	n.leaf = &leaf{column: len(p.leaves), id: f.ID}
 	p.leaves = append(p.leaves, n.leaf)
 	if err = n.leaf.choose(f, n.kind); err == nil {
 		n.leaf.makeTags(n.repetition, n.definition)

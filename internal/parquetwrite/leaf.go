@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
@@ -24,15 +23,11 @@ type leaf struct {
 	dictionary bool
 
 	// tags has that of a value for each repetition level, and slots are those of the rows in hand.
-	tags  []uint64
-	slots []slot
-	// longest is the size of the largest value in the open row group.
-	longest int
-
-	// These are of the floats in the file. withNaN has the row groups that hold a NaN.
-	least, greatest float64
-	nans            int64
-	withNaN         map[int]bool
+	tags   []uint64
+	slots  []slot
+	groups []bounds
+	// fed is the weight of what a dictionary has got since its page began, and room that of the most at once.
+	fed, room int
 }
 
 // scratch holds the bytes of converted values until their rows are written.
@@ -180,40 +175,9 @@ func parseUUID(s *scratch, c *batch.Column, i int) (value, error) {
 	return value{}, errors.New("it is not a UUID")
 }
 
-// observe notes what the footer needs of the values in hand, which go to that row group.
-func (l *leaf) observe(rowGroup int) {
-	switch kind := l.node.Type().Kind(); kind {
-	case parquet.ByteArray, parquet.FixedLenByteArray:
-		for _, s := range l.slots {
-			l.longest = max(l.longest, int(s.bits))
-		}
-	case parquet.Float, parquet.Double:
-		before := l.nans
-		for i, s := range l.slots {
-			f := math.Float64frombits(s.bits)
-			if kind == parquet.Float {
-				f = float64(math.Float32frombits(uint32(s.bits)))
-			}
-			if s.bits == 0 && l.values()[i].IsNull() {
-				continue
-			} else if math.IsNaN(f) {
-				l.nans++
-			} else {
-				l.least, l.greatest = min(l.least, f), max(l.greatest, f)
-			}
-		}
-		if l.nans > before {
-			if l.withNaN == nil {
-				l.withNaN = map[int]bool{}
-			}
-			l.withNaN[rowGroup] = true
-		}
-	}
-}
-
 // repeats reports whether the values in hand look like few distinct ones. With too few to tell, they do.
 func (l *leaf) repeats() bool {
-	if l.node.Type().Kind() != parquet.ByteArray {
+	if l.kind() != parquet.ByteArray {
 		return false
 	}
 	distinct, count := map[string]bool{}, 0

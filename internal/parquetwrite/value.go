@@ -28,6 +28,8 @@ func floatValue(f float32) value   { return value{bits: uint64(math.Float32bits(
 func doubleValue(f float64) value  { return value{bits: math.Float64bits(f)} }
 func bytesValue(data []byte) value { return value{unsafe.SliceData(data), uint64(len(data))} }
 
+func (v value) array() []byte { return unsafe.Slice(v.bytes, v.bits) }
+
 func tagOf(v parquet.Value) uint64 { return (*slot)(unsafe.Pointer(&v)).tag }
 
 var zeros = map[parquet.Kind]parquet.Value{
@@ -39,7 +41,7 @@ var zeros = map[parquet.Kind]parquet.Value{
 // makeTags follows choose, with the levels of a value that is not NULL.
 func (l *leaf) makeTags(repetition, definition int) {
 	for level := range repetition + 1 {
-		l.tags = append(l.tags, tagOf(zeros[l.node.Type().Kind()].Level(level, definition, l.column)))
+		l.tags = append(l.tags, tagOf(zeros[l.kind()].Level(level, definition, l.column)))
 	}
 }
 

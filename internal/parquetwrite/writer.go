@@ -61,7 +61,7 @@ type Writer struct {
 	out     *output
 	file    *parquet.Writer // nil before the first rows
 	scratch scratch
-	// groups counts the finished row groups, and kept is what the footer holds of them.
+	// groups counts the finished row groups, and kept is what the footer holds of them, with the dictionaries' room.
 	groups int
 	kept   int64
 	// slack is the room that the largest row took, which the buffers keep until the file ends.
@@ -109,9 +109,17 @@ func (w *Writer) start() {
 		l.dictionary = l.repeats()
 	}
 	schema.fields = append(schema.fields, w.root.group().Fields()...)
-	w.file = parquet.NewWriter(w.out, parquet.NewSchema("schema", schema), parquet.Compression(w.codec),
-		parquet.DataPageVersion(1), parquet.DataPageStatistics(false), parquet.DefaultEncoding(&parquet.Plain),
-		parquet.PageBufferSize(w.pageSize), parquet.DictionaryMaxBytes(int64(w.pageSize)), parquet.ColumnPageBuffers(chunks))
+	whole := parquet.NewSchema("schema", schema)
+	options := []parquet.WriterOption{
+		whole, parquet.Compression(w.codec), parquet.DataPageVersion(1), parquet.DataPageStatistics(false), parquet.DefaultEncoding(&parquet.Plain),
+		parquet.PageBufferSize(w.pageSize), parquet.DictionaryMaxBytes(int64(w.pageSize / 4)), parquet.ColumnPageBuffers(chunks),
+	}
+	for i, path := range whole.Columns() {
+		if w.leaves[i].kind() == parquet.ByteArray {
+			options = append(options, parquet.SkipPageBounds(path...))
+		}
+	}
+	w.file = parquet.NewWriter(w.out, options...)
 }
 
 // Footprint is about the memory that the writer holds between calls.
@@ -198,8 +206,7 @@ func (w *Writer) encodeStep(rows *batch.Batch, from, to int) (int, error) {
 		w.start()
 	}
 	for i, column := range w.file.ColumnWriters() {
-		w.leaves[i].observe(w.groups)
-		if _, err := column.WriteRowValues(w.leaves[i].values()); err != nil {
+		if err := w.feed(column, w.leaves[i]); err != nil {
 			return from, err
 		}
 	}
@@ -208,6 +215,23 @@ func (w *Writer) encodeStep(rows *batch.Batch, from, to int) (int, error) {
 		return to, w.Flush()
 	}
 	return to, nil
+}
+
+// feed hands a leaf's slots over. The library weighs a dictionary only when a page of its indexes is full,
+// by when it can have any size, and keeps its room until the file ends.
+func (w *Writer) feed(column *parquet.ColumnWriter, l *leaf) error {
+	size := l.observe(w.groups)
+	if _, err := column.WriteRowValues(l.values()); err != nil || !l.dictionary {
+		return err
+	}
+	if weight := 3 * size; weight > l.room {
+		w.kept, l.room = w.kept+int64(weight-l.room), weight
+	}
+	if l.fed += size + 16*len(l.slots); l.fed < w.pageSize {
+		return nil
+	}
+	l.fed = 0
+	return column.Flush()
 }
 
 var opNames = func() (names [batch.UpdateDelete + 1][]byte) {
@@ -232,7 +256,7 @@ func (w *Writer) Flush() error {
 		return w.err
 	}
 	for _, l := range w.leaves {
-		w.kept, l.longest = w.kept+chunkWeight+2*int64(l.longest), 0
+		w.kept += int64(chunkWeight + 2*len(l.groups[w.groups].upper) + 2*len(l.groups[w.groups].lower) + 4*l.node.Type().Length())
 	}
 	w.groups, w.open, w.err = w.groups+1, false, w.file.Flush()
 	return w.err

@@ -211,29 +211,47 @@ func liveBytes() int64 {
 // The footprint is what a tenant is charged, so it must cover what is really held, and not grow with the file.
 func TestTheFootprintIsBoundedAndTrue(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
-	for name, shape := range map[string]struct{ columns, rows, size int }{"narrow": {2, 20_000, 100}, "wide": {1000, 200, 20}, "large values": {1, 2, 2 << 20}} {
-		columns, values := make([]batch.Field, shape.columns), make([][]any, shape.rows)
-		for c := range columns {
-			columns[c] = batch.Col(fmt.Sprint(c), batch.Bytea)
-			for i := range values {
-				value := make([]byte, shape.size)
-				_, _ = random.Read(value)
-				values[i] = append(values[i], value)
-			}
+	always := func(size int) func(int, int) int { return func(int, int) int { return size } }
+	// Each round has bytes in one column, and the first in none, which gives all a dictionary.
+	inTurn := func(size int) func(int, int) int {
+		return func(round, column int) int { return map[bool]int{true: size}[round == column+1] }
+	}
+	for name, shape := range map[string]struct {
+		columns, rows int
+		size          func(round, column int) int
+	}{
+		"narrow": {2, 20_000, always(100)}, "wide": {1000, 200, always(20)}, "large values": {1, 2, always(2 << 20)},
+		"dictionaries that fill in turn": {16, 4000, inTurn(1000)}, "large values in turn": {16, 1, inTurn(4 << 20)},
+		"a dictionary of tiny values": {1, 50_000, func(round, _ int) int { return min(round, 1) * 3 }},
+	} {
+		var schema batch.Schema
+		for c := range shape.columns {
+			schema.Columns = append(schema.Columns, batch.Col(fmt.Sprint(c), batch.Bytea))
 		}
-		rows := rowsOf(t, columns, values...)
 		before := liveBytes()
-		w, err := New(io.Discard, &abi.Encoder{Schema: *rows.Schema(), Parquet: abi.Parquet{RowGroupBytes: 10 << 20}}, unmetered)
-		for i := 0; i < 20 && err == nil; i++ {
-			if _, err = w.Encode(rows, 0, rows.Len()); i%5 > 1 {
+		w, err := New(io.Discard, &abi.Encoder{Schema: schema, Parquet: abi.Parquet{RowGroupBytes: 10 << 20}}, unmetered)
+		for round := 0; round < 17 && err == nil; round++ {
+			rows := batch.NewBuilder(&schema)
+			for range shape.rows {
+				rows.AppendOp(batch.Insert)
+				for c := range shape.columns {
+					value := make([]byte, shape.size(round, c))
+					_, _ = random.Read(value)
+					rows.Column(c).AppendBytes(value)
+				}
+			}
+			if _, err = w.Encode(rows.Batch(), 0, shape.rows); round%2 == 1 {
 				continue
 			}
-			if held := liveBytes() - before; held > w.Footprint()*3/2 || w.Footprint() > 64<<20 {
+			most := int64(64 << 20)
+			if name == "large values in turn" { // each column keeps the room of its largest
+				most *= 5
+			}
+			if held := liveBytes() - before; held > w.Footprint()*3/2 || w.Footprint() > most {
 				t.Errorf("%s, after %d MiB: %d KiB are held, and the footprint is %d KiB", name, w.Size()>>20, held>>10, w.Footprint()>>10)
 			}
 		}
 		must(t, err)
-		runtime.KeepAlive(values)
 	}
 }
 
