@@ -1,9 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -171,4 +173,12 @@ func inBothModes(t *testing.T, test func(t *testing.T, mode abi.CommitMode)) {
 	for _, mode := range []abi.CommitMode{abi.Local, abi.Coordinated} {
 		t.Run(string(mode), func(t *testing.T) { test(t, mode) })
 	}
+}
+
+func lines(rows [][]any) (sorted []string) {
+	for _, values := range rows {
+		sorted = append(sorted, fmt.Sprintln(values...))
+	}
+	slices.Sort(sorted)
+	return sorted
 }
