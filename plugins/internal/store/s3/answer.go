@@ -91,7 +91,7 @@ func (r *refusal) kind() abi.ErrorKind {
 
 // Is keeps a missing bucket from passing for a missing file.
 func (r *refusal) Is(target error) bool {
-	return target == fs.ErrNotExist && (r.code == "NoSuchKey" || r.code == "NoSuchUpload") //nolint:errorlint // errors.Is asks
+	return target == fs.ErrNotExist && (r.code == "NoSuchKey" || r.code == "NoSuchUpload")
 }
 
 func hasStatus(err error, status int) bool {
@@ -99,9 +99,12 @@ func hasStatus(err error, status int) bool {
 	return ok && refused.status == status
 }
 
+// reader takes an answer of 2xx. Its error is a passing one unless it is a *refusal or has a kind.
+type reader func(*http.Response) error
+
 // decode returns a reader of the XML document with this root. An error may come in its place, since a
 // slow operation sends its status before it has an outcome.
-func decode[T any](root string, into *T) func(*http.Response) error {
+func decode[T any](root string, into *T) reader {
 	return func(response *http.Response) error {
 		body, err := io.ReadAll(io.LimitReader(response.Body, 32<<20))
 		if err != nil {

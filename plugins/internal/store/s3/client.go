@@ -95,8 +95,7 @@ type request struct {
 	url    *url.URL
 	header http.Header
 	body   []byte
-	// read takes an answer of 2xx. Its error is a passing one unless it is a *refusal or has a kind.
-	read func(*http.Response) error
+	read   reader
 	// sts marks the request for the role's keys.
 	sts bool
 
