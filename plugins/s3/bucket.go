@@ -47,7 +47,7 @@ type bucket struct {
 	name, folder string
 }
 
-func openBucket(sink *sdk.Sink) (b *bucket, err error) {
+func newBucket(sink *sdk.Sink) (b *bucket, err error) {
 	var p struct {
 		s3.Properties
 		Bucket string `prop:"s3.bucket_name"`
@@ -90,6 +90,13 @@ func folderKey(path string) (string, error) {
 
 func (b *bucket) object(name string) s3.Object {
 	return s3.Object{Bucket: b.name, Key: b.folder + name}
+}
+
+// probe makes a request that needs the server, the keys and the bucket, and that finds one name at most. A sink
+// that fails it has begun no stage, for which an abort would then be owed.
+func (b *bucket) probe(ctx context.Context) error {
+	_, err := b.List(ctx, b.object(strings.TrimSuffix(noteFolder, "/")))
+	return err
 }
 
 func (b *bucket) notesOf(owner string) s3.Object {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -35,7 +36,10 @@ func deny(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 	_, _ = io.WriteString(w, "<Error><Code>AccessDenied</Code></Error>")
 }
 
-func anyRequest(*http.Request) bool { return true }
+// anyRequest leaves out the probe with which a writer or a coordinator opens.
+func anyRequest(r *http.Request) bool {
+	return path.Base(r.URL.Query().Get("prefix"))+"/" != noteFolder
+}
 
 func completing(r *http.Request) bool {
 	return r.Method == http.MethodPost && r.URL.Query().Has("uploadId")

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sinkhost/sinkhost/plugins/internal/rolling"
 	"github.com/sinkhost/sinkhost/sdk"
@@ -15,40 +16,43 @@ func main() {}
 
 type connector struct{}
 
-func configure(sink *sdk.Sink) (*rolling.Config, *bucket, error) {
+func open(ctx context.Context, sink *sdk.Sink) (*rolling.Config, *bucket, error) {
 	config, err := rolling.Configure(sink)
 	if err != nil {
 		return nil, nil, err
 	}
-	b, err := openBucket(sink)
-	return config, b, err
+	b, err := newBucket(sink)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := b.probe(ctx); err != nil {
+		return nil, nil, errors.Join(err, b.Close())
+	}
+	return config, b, nil
 }
 
-// Validate makes a request that needs the server, the keys and the bucket, and that finds nothing.
 func (connector) Validate(ctx context.Context, sink *sdk.Sink) error {
-	_, b, err := configure(sink)
+	_, b, err := open(ctx, sink)
 	if err != nil {
 		return err
 	}
-	defer b.Close()
-	_, err = b.notes(ctx, "none")
-	return err
+	return b.Close()
 }
 
-func (connector) NewWriter(_ context.Context, sink *sdk.Sink) (sdk.Writer, error) {
-	config, b, err := configure(sink)
+func (connector) NewWriter(ctx context.Context, sink *sdk.Sink) (sdk.Writer, error) {
+	config, b, err := open(ctx, sink)
 	if err != nil {
 		return nil, err
 	}
 	w := &writer{bucket: b}
 	if w.Roller, err = config.NewRoller(w); err != nil {
-		return nil, err
+		return nil, errors.Join(err, b.Close())
 	}
 	return w, nil
 }
 
-func (connector) NewCoordinator(_ context.Context, sink *sdk.Sink) (sdk.Coordinator, error) {
-	_, b, err := configure(sink)
+func (connector) NewCoordinator(ctx context.Context, sink *sdk.Sink) (sdk.Coordinator, error) {
+	_, b, err := open(ctx, sink)
 	if err != nil {
 		return nil, err
 	}

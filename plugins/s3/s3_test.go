@@ -182,7 +182,12 @@ func TestBadSettingsAreRefused(t *testing.T) {
 	} {
 		suite.WantError(t, p.host(property).Validate(), abi.InvalidConfig, words)
 	}
-	suite.WantError(t, p.host("s3.bucket_name=missing").Validate(), abi.TargetMismatch, "NoSuchBucket", "s3://missing/")
+	h := p.host("s3.bucket_name=missing")
+	_, writerErr := h.NewWriter(abi.Local)
+	_, coordinatorErr := h.NewCoordinator()
+	for _, err := range []error{h.Validate(), writerErr, coordinatorErr} {
+		suite.WantError(t, err, abi.TargetMismatch, "NoSuchBucket", "s3://missing/")
+	}
 }
 
 func TestEveryOptionOfFSIsOffered(t *testing.T) {
