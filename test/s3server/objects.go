@@ -24,10 +24,14 @@ func (s *Server) Do(method, location string, query url.Values, body []byte) ([]b
 	if err != nil {
 		return nil, err
 	}
+	return send(request, "s3", body)
+}
+
+func send(request *http.Request, service string, body []byte) ([]byte, error) {
 	digest := sha256.Sum256(body)
 	signer := sigv4.New(func(o *v4.SignerOptions) { o.DisableDoublePathEscape, o.AddPayloadHashHeader = true, true })
 	if err := signer.SignRequest(&sigv4.SignRequestInput{
-		Request: request, PayloadHash: digest[:], Service: "s3", Region: Region,
+		Request: request, PayloadHash: digest[:], Service: service, Region: Region,
 		Credentials: credentials.Credentials{AccessKeyID: AccessKey, SecretAccessKey: SecretKey},
 	}); err != nil {
 		return nil, err
@@ -40,9 +44,33 @@ func (s *Server) Do(method, location string, query url.Values, body []byte) ([]b
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	if response.StatusCode/100 != 2 {
-		return nil, fmt.Errorf("%s %s: %s: %s", method, location, response.Status, answer)
+		return nil, fmt.Errorf("%s %s: %s: %s", request.Method, request.URL.Path, response.Status, answer)
 	}
 	return answer, err
+}
+
+// LimitedKeys returns, as NAME=VALUE, the properties of temporary keys that can do only what an IAM policy allows.
+func (s *Server) LimitedKeys(t testing.TB, policy string) []string {
+	t.Helper()
+	form := url.Values{"Action": {"AssumeRole"}, "Version": {"2011-06-15"}, "Policy": {policy}}.Encode()
+	request, err := http.NewRequest(http.MethodPost, s.Endpoint()+"/", strings.NewReader(form))
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	var keys struct {
+		ID     string `xml:"AssumeRoleResult>Credentials>AccessKeyId"`
+		Secret string `xml:"AssumeRoleResult>Credentials>SecretAccessKey"`
+		Token  string `xml:"AssumeRoleResult>Credentials>SessionToken"`
+	}
+	answer, err := send(request, "sts", []byte(form))
+	if err == nil {
+		err = xml.Unmarshal(answer, &keys)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return []string{"s3.access.key=" + keys.ID, "s3.secret.key=" + keys.Secret, "s3.session.token=" + keys.Token}
 }
 
 // MakeBucket makes another.

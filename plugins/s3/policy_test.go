@@ -1,0 +1,30 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/test/rig"
+)
+
+func TestTheDocumentedPolicyIsEnough(t *testing.T) {
+	page, err := os.ReadFile("../../docs/connectors/s3.md")
+	must(t, err)
+	_, policy, _ := strings.Cut(string(page), "```json\n")
+	policy, _, _ = strings.Cut(policy, "```")
+	p := newPlace(t, "out")
+	keys := p.LimitedKeys(t, strings.ReplaceAll(policy, "lake/exports/orders/", strings.TrimPrefix(p.location, "s3://")))
+
+	h := p.host(keys...)
+	kept, dropped, c := staging(t, h, 1, 1, 1), staging(t, h, 1, 2, 2), newCoordinator(t, h)
+	must(t, errors.Join(commit(c, 1, kept), commit(c, 1, kept), c.Abort(abi.Abort{Stages: []string{dropped.ID}, Timeline: true})))
+	want(t, "files", p.layout(), []string{"1"})
+	want(t, "litter", p.litter(), nil)
+
+	_, err = tryStage(newPlace(t, "other").host(keys...), abi.Local, 1, rows(t, 1, 1))
+	rig.WantWords(t, fmt.Sprint(err), "AccessDenied")
+}
