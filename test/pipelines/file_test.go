@@ -100,21 +100,22 @@ func TestKillAtEveryPointOfAnEpoch(t *testing.T) {
 
 func TestInterruptCommitsWhatWasRead(t *testing.T) {
 	j := newJob(t)
-	all := writeNotes(j, 3, 10)
-	p := j.Define(fromFiles("in", "watch=20ms", "watch.settle=0"), intoFolder("out", "write.batch.size=1"), "checkpoint_interval=1h").Start()
+	// The rate keeps the source from running dry, at which it would commit by itself.
+	all := writeNotes(j, 300, 10)
+	p := j.Define(fromFiles("in", "watch=20ms", "watch.settle=0"), intoFolder("out", "write.batch.size=1", "sink_rate_limit=20"), "checkpoint_interval=1h").Start()
 	j.Until(p, "rows are staged", func() bool {
 		_, staging := rig.Files(t, j.Path("out"))
 		return len(staging) > 0
 	})
 	log := j.Interrupt(p)
 	arrived := fields(t, rig.Lines(t, j.Path("out")), "id", "note")
-	if len(arrived) == 0 {
-		t.Fatal("nothing was committed")
+	if len(arrived) == 0 || len(arrived) == len(all) {
+		t.Fatalf("%d of %d rows were committed", len(arrived), len(all))
 	}
 	rig.WantWords(t, log, fmt.Sprintf("committed %d rows", len(arrived)))
 	wantNoStaging(t, j.Path("out"))
 	j.Define(fromFiles("in"), intoFolder("out")).Run()
-	want(t, "the rows", fields(t, rig.Lines(t, j.Path("out")), "id", "note"), all)
+	wantSame(t, "the rows", fields(t, rig.Lines(t, j.Path("out")), "id", "note"), all)
 }
 
 func TestOneCommandLoadsAFile(t *testing.T) {
