@@ -37,6 +37,7 @@ var declared = []abi.Property{
 	{Name: "wait", Type: abi.DurationProperty},
 	{Name: "size", Type: abi.SizeProperty},
 	{Name: "dir", Type: abi.FolderProperty},
+	{Name: "at", Type: abi.LocationProperty},
 	{Name: "key", Type: abi.PEMProperty},
 	{Name: "header.*"},
 	{Name: "header.auth.*", Secret: true},
@@ -48,6 +49,7 @@ func TestResolve(t *testing.T) {
 		{"note", "", ""}, {"note", " a ", " a "}, {"mode", " SAFE", "Safe"}, {"mode", "", "fast"}, {"port", "+09", "9"},
 		{"on", "TRUE", "true"}, {"wait", "1.5", "1500"}, {"wait", "1h 30m", "5400000"}, {"wait", "1us", "1"},
 		{"size", "1.5 KiB", "1536"}, {"size", "2mb", "2000000"}, {"dir", "out/", absolute}, {"dir", "file:///a/../b", "/b"},
+		{"at", "out", absolute}, {"at", "file:///a/../b", "/b"}, {"at", "s3://bucket/a/../b", "s3://bucket/a/../b"},
 		{"key", pemText, pemText}, {"key", "/ca.pem", pemText}, {"header.X-Y", "z", "z"}, {"table", "t", "t"},
 	} {
 		want := map[string]string{"table": "t", "mode": "fast"}
@@ -65,6 +67,7 @@ func TestResolveRefuses(t *testing.T) {
 		{"port", "10", "maximum of 9"}, {"port", "1.0", "whole number"}, {"pin", "hunter2", "whole number"},
 		{"on", "maybe", "true or false"}, {"wait", "-1s", "not a duration"}, {"wait", "1 day", "not a duration"},
 		{"size", "1,5MB", "not a size"}, {"size", "99999999TiB", "not a size"}, {"dir", "/denied", "not granted"},
+		{"at", "/denied", "not granted"},
 		{"dir", "s3://id:hunter2@bucket", "not a local path"}, {"dir", "a\x00", "zero byte"}, {"key", "/other", "no PEM text"},
 		{"key", "hunter2\nmore", "neither"}, {"key", strings.Repeat("hunter2A", 8), "neither"},
 	} {

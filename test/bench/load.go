@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -22,7 +23,7 @@ import (
 
 func orders(n int) *batch.Batch { return randrows.Orders(rand.New(rand.NewPCG(1, 1)), n) }
 
-// load is one writer's stream. Its chunks are serialized beforehand, so that the client, which shares
+// load is what a sink's writers send. Its chunks are serialized beforehand, so that the client, which shares
 // the machine, takes as little of it as can be.
 type load struct {
 	schema *batch.Schema
@@ -32,6 +33,8 @@ type load struct {
 	// interval is the time between checkpoints; every is their distance in chunks, if set.
 	interval time.Duration
 	every    int
+	// writers, if above 1, take the chunks in turn. That needs every, so that their epochs agree.
+	writers int
 }
 
 // newLoad cuts rows into chunks, and repeats them up to a total. Like RisingWave it checkpoints every
@@ -79,38 +82,55 @@ func (l load) send(ctx context.Context, address string, properties map[string]st
 		defer host.Close()
 		commit = must(host.OpenCoordinator(ctx, client.Sink{ID: sinkIDs, Schema: *l.schema, Properties: properties})).Commit
 	}
-	conn := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithWriteBufferSize(256<<10)))
-	defer conn.Close()
-	stream := must(pb.NewConnectorServiceClient(conn).SinkWriterStream(ctx, grpc.ForceCodecV2(presentCodec{encoding.GetCodecV2("proto")})))
-	check(stream.Send(&pb.SinkWriterStreamRequest{Request: &pb.SinkWriterStreamRequest_Start{Start: &pb.SinkWriterStreamRequest_StartSink{
-		SinkParam: &pb.SinkParam{SinkId: sinkIDs, Properties: properties, TableSchema: chunk.TableSchema(l.schema)},
-	}}}))
-	must(stream.Recv())
+	streams := make([]pb.ConnectorService_SinkWriterStreamClient, max(l.writers, 1))
+	for i := range streams {
+		conn := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithWriteBufferSize(256<<10)))
+		defer conn.Close()
+		streams[i] = must(pb.NewConnectorServiceClient(conn).SinkWriterStream(ctx, grpc.ForceCodecV2(presentCodec{encoding.GetCodecV2("proto")})))
+		check(streams[i].Send(&pb.SinkWriterStreamRequest{Request: &pb.SinkWriterStreamRequest_Start{Start: &pb.SinkWriterStreamRequest_StartSink{
+			SinkParam: &pb.SinkParam{SinkId: sinkIDs, Properties: properties, TableSchema: chunk.TableSchema(l.schema)},
+		}}}))
+		must(streams[i].Recv())
+	}
 
-	began, sent := time.Now(), make(chan struct{})
-	go func() {
-		defer close(sent)
-		l.stream(stream)
-	}()
+	var senders sync.WaitGroup
 	var took time.Duration
+	began := time.Now()
+	for i, stream := range streams {
+		senders.Go(func() { l.stream(stream, i, len(streams)) })
+	}
+	for {
+		var answer *pb.SinkWriterStreamResponse_CommitResponse
+		var staged []client.Metadata
+		for _, stream := range streams {
+			if answer = nextCheckpoint(stream); answer == nil {
+				senders.Wait()
+				return took
+			}
+			staged = append(staged, answer.GetMetadata().GetSerialized().GetMetadata())
+		}
+		check(commit(answer.GetEpoch(), staged...))
+		took = time.Since(began)
+	}
+}
+
+// nextCheckpoint returns nil at the end of the stream.
+func nextCheckpoint(stream pb.ConnectorService_SinkWriterStreamClient) *pb.SinkWriterStreamResponse_CommitResponse {
 	for {
 		response, err := stream.Recv()
 		if errors.Is(err, io.EOF) {
-			<-sent
-			return took
-		}
-		if check(err); response.GetCommit() != nil {
-			check(commit(response.GetCommit().GetEpoch(), response.GetCommit().GetMetadata().GetSerialized().GetMetadata()))
-			took = time.Since(began)
+			return nil
+		} else if check(err); response.GetCommit() != nil {
+			return response.GetCommit()
 		}
 	}
 }
 
 // stream leaves errors to the receiving side, which gets the stream's status.
-func (l load) stream(stream pb.ConnectorService_SinkWriterStreamClient) {
+func (l load) stream(stream pb.ConnectorService_SinkWriterStreamClient, writer, writers int) {
 	epoch, due := uint64(1), time.Now().Add(l.interval)
-	for i := 1; i <= l.count; i++ {
-		if stream.SendMsg(writeBatch(epoch, uint64(i), l.chunks[(i-1)%len(l.chunks)])) != nil {
+	for i := writers; i <= l.count; i += writers {
+		if stream.SendMsg(writeBatch(epoch, uint64(i), l.chunks[(i-1-writer)%len(l.chunks)])) != nil {
 			return
 		}
 		if i == l.count || l.every > 0 && i%l.every == 0 || l.every == 0 && time.Now().After(due) {
