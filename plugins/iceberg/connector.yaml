@@ -121,7 +121,7 @@ properties:
     default: 48MiB
     min: 1024
     max: 201326592
-    description: The memory in which a writer follows an epoch's keys, at 32 bytes each. More keys go to files beside the epoch's.
+    description: The memory in which each writer, and the coordinator, follows an epoch's keys, at 32 bytes each. More keys go to files beside the epoch's.
   - name: enable_snapshot_expiration
     type: bool
     default: false

@@ -78,7 +78,7 @@ func inREST(t testing.TB, name string) site {
 
 func inRESTOnS3(t testing.TB, name string) site {
 	s := inREST(t, name)
-	s.Post(t, "/v1/namespaces", map[string]any{"namespace": []string{s.properties["database.name"]}, "properties": map[string]string{"location": s3server.NewFolder()}}, nil)
+	s.Post(t, "/v1/namespaces", map[string]any{"namespace": []string{s.properties["database.name"]}, "properties": map[string]string{"folder": s3server.NewFolder()}}, nil)
 	maps.Copy(s.properties, sharedS3.Get(t).Properties())
 	return s
 }

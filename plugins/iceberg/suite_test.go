@@ -18,7 +18,7 @@ const connector = "plugins/iceberg"
 // targetAt has Java read every table, and pyiceberg those that it can.
 func targetAt(at siting, properties ...string) suite.Target {
 	return suite.Target{
-		Connector: connector, Factory: factory{}, Awkward: `Order "Lines" 'é' +&=#?`,
+		Connector: connector, Factory: factory{}, Awkward: `Order "Lines" 'é' +&=;*`,
 		NotInKeys: []batch.Kind{batch.Float32, batch.Float64, batch.Interval, batch.List, batch.Struct, batch.Map, batch.Vector},
 		Create: func(t *testing.T, table suite.Table) suite.Place {
 			s := at(t, table.Name)
@@ -52,12 +52,13 @@ func targetAt(at siting, properties ...string) suite.Target {
 	}
 }
 
-func folderTarget(t *testing.T, scheme string, properties ...string) suite.Target {
+// folderTarget spells its warehouses in turn with each of the schemes.
+func folderTarget(t *testing.T, schemes []string, properties ...string) suite.Target {
 	java(t)
 	dir, made := t.TempDir(), 0
 	target := targetAt(func(t testing.TB, name string) site {
 		made++
-		return stored(t, fmt.Sprint(scheme, dir, "/warehouse", made), name)
+		return stored(t, fmt.Sprint(schemes[made%len(schemes)], dir, "/warehouse", made), name)
 	}, properties...)
 	target.Dir = dir
 	return target
@@ -66,9 +67,9 @@ func folderTarget(t *testing.T, scheme string, properties ...string) suite.Targe
 func s3Target(t *testing.T, at siting, properties ...string) suite.Target {
 	server, target := sharedS3.Get(t), targetAt(at, properties...)
 	target.Addresses, target.Logins, target.Crash, target.Start = append(server.Addresses(), java(t).Address), server.Logins(), server.Crash, server.Start
-	litter := target.Create
+	create := target.Create
 	target.Create = func(t *testing.T, table suite.Table) suite.Place {
-		place := litter(t, table)
+		place := create(t, table)
 		if warehouse, files := place.Properties["warehouse.path"], place.Litter; warehouse != "" {
 			place.Litter = func() []string { return slices.AppendSeq(files(), maps.Keys(server.Uploads(t, warehouse))) }
 		}
@@ -78,14 +79,16 @@ func s3Target(t *testing.T, at siting, properties ...string) suite.Target {
 }
 
 func TestSuite(t *testing.T) {
-	t.Run("folder", func(t *testing.T) { suite.Run(t, folderTarget(t, "")) })
+	t.Run("folder and file URL", func(t *testing.T) { suite.Run(t, folderTarget(t, []string{"", "file://"})) })
 	t.Run("S3", func(t *testing.T) { suite.Run(t, s3Target(t, onS3)) })
 }
 
 func TestKills(t *testing.T) {
 	for name, target := range map[string]func(*testing.T) suite.Target{
-		"folder":     func(t *testing.T) suite.Target { return folderTarget(t, "", "partition_by=part") },
-		"file URL":   func(t *testing.T) suite.Target { return folderTarget(t, "file://", "partition_by=bucket(2, id)") },
+		"folder": func(t *testing.T) suite.Target { return folderTarget(t, []string{""}, "partition_by=part") },
+		"file URL": func(t *testing.T) suite.Target {
+			return folderTarget(t, []string{"file://"}, "partition_by=bucket(2, id)")
+		},
 		"S3":         func(t *testing.T) suite.Target { return s3Target(t, onS3) },
 		"REST on S3": func(t *testing.T) suite.Target { return s3Target(t, inRESTOnS3) },
 	} {

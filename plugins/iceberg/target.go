@@ -12,6 +12,7 @@ import (
 	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/catalog"
 	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/columns"
 	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/commit"
+	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/keyindex"
 	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/partition"
 	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/stage"
 	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/table"
@@ -34,7 +35,8 @@ func (f factory) openTarget(sink *sdk.Sink) (*target, error) {
 		return nil, err
 	}
 	t := &target{config: c, schema: &sink.Schema, maker: columns.Maker{Precision: c.Precision, Scale: c.Scale},
-		Table: &commit.Table{Sink: strings.TrimPrefix(sink.Database+"."+sink.Name, "."), Timeline: sink.Timeline, Generation: sink.Generation, Retries: c.Retries, Retention: c.retention()}}
+		Table: &commit.Table{Sink: strings.TrimPrefix(sink.Database+"."+sink.Name, "."), Timeline: sink.Timeline, Generation: sink.Generation,
+			Retries: c.Retries, IndexKeys: c.IndexSize / keyindex.BytesPerKey, Retention: c.retention()}}
 	if sink.Type != abi.AppendOnly && len(sink.Schema.Columns) > 0 {
 		if t.key = sink.Schema.Key; len(t.key) == 0 {
 			return nil, invalid(`a sink of the type %s needs a "primary_key"`, sink.Type)

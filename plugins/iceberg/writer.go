@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/sinkhost/sinkhost/abi"
-	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/keyindex"
 	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/stage"
 )
 
@@ -23,7 +22,7 @@ func newWriter(ctx context.Context, t *target) (*writer, error) {
 	}
 	w := &writer{target: t}
 	if w.Plan, err = stage.NewPlan(m, t.schema, t.key); err == nil {
-		w.Writer, err = stage.NewWriter(w.Plan, t.Files, t.config.IndexSize/keyindex.BytesPerKey)
+		w.Writer, err = stage.NewWriter(w.Plan, t.Files, t.IndexKeys)
 	}
 	return w, err
 }

@@ -22,7 +22,7 @@ import (
 type Server struct {
 	daemon.Process
 	Address string
-	// Warehouse is the folder of the REST catalog's tables, unless their namespace has a location.
+	// Warehouse is the folder of the REST catalog's tables, unless their namespace has the property "folder".
 	Warehouse string
 }
 

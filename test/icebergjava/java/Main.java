@@ -8,6 +8,7 @@ import java.net.InetSocketAddress;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.jdbc.JdbcCatalog;
 import org.apache.iceberg.rest.RESTCatalogAdapter;
 import org.apache.iceberg.rest.RESTCatalogServlet;
@@ -28,7 +29,13 @@ final class Main {
     Configuration hadoop = new Configuration();
     // Without Hadoop's native library, its usual file system runs chmod for each file and its checksum.
     hadoop.set("fs.file.impl", PlainFiles.class.getName());
-    JdbcCatalog catalog = new JdbcCatalog();
+    JdbcCatalog catalog = new JdbcCatalog() {
+      @Override
+      protected String defaultWarehouseLocation(TableIdentifier table) {
+        String folder = namespaceExists(table.namespace()) ? loadNamespaceMetadata(table.namespace()).get("folder") : null;
+        return folder == null ? super.defaultWarehouseLocation(table) : folder + "/" + table.name();
+      }
+    };
     catalog.setConf(hadoop);
     catalog.initialize("test", properties);
 

@@ -36,6 +36,9 @@ func NewStorage(files store.Store, warehouse string, name Name) (Catalog, error)
 		}
 		location += "/" + part
 	}
+	if !strings.HasPrefix(location, "/") && strings.ContainsAny(location, "?#") {
+		return nil, abi.Errorf(abi.InvalidConfig, "the table's location %q cannot hold ? or #, since Iceberg's libraries end a URL there", location)
+	}
 	return &storage{files: files, location: location, folder: location + "/metadata"}, nil
 }
 

@@ -33,6 +33,17 @@ var storage = map[table.Kind]struct {
 	table.Map:         {"", []batch.Kind{batch.Map}},
 }
 
+// ReadAs returns the kind in which a stored value of a primitive type is read back as it is.
+func ReadAs(t table.Type) batch.Kind {
+	switch t.Kind {
+	case table.Int:
+		return batch.Int64 // as after a promotion
+	case table.String, table.UUID:
+		return batch.Bytea
+	}
+	return storage[t.Kind].takes[0]
+}
+
 // Binding says where in a table a sink's values go.
 type Binding struct {
 	// Columns is the layout of a data file, and Key that of a file of equality deletes. Both have the table's order.

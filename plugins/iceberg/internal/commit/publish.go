@@ -141,18 +141,34 @@ func (p *publication) prepare(ctx context.Context, base *table.Metadata) error {
 	if p.sealed {
 		return nil
 	}
-	steps := []func(*stage.Staged, context.Context) error{(*stage.Staged).Fetch, (*stage.Staged).Verify, (*stage.Staged).Seal}
-	if p.local {
-		steps = steps[2:]
+	if !p.local {
+		if err := p.reconcile(ctx); err != nil {
+			return err
+		}
 	}
-	for _, step := range steps {
-		for s := range p.stages {
-			if err := step(s, ctx); err != nil {
-				return err
-			}
+	for s := range p.stages {
+		if err := s.Seal(ctx); err != nil {
+			return err
 		}
 	}
 	p.sealed = true
+	return nil
+}
+
+// reconcile makes sure that all stages are whole, and that those of an epoch leave one row for each key.
+func (p *publication) reconcile(ctx context.Context) error {
+	for s := range p.stages {
+		if err := s.Fetch(ctx); err != nil {
+			return err
+		} else if err := s.Verify(ctx); err != nil {
+			return err
+		}
+	}
+	for _, e := range p.epochs {
+		if err := stage.Reconcile(ctx, e.stages, p.IndexKeys); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

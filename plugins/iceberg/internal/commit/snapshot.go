@@ -103,9 +103,7 @@ func (a *attempt) sort(e *epoch, earlier []manifest.Listed) (map[shelf][]manifes
 		}
 	}
 	// The first rows of a table need no equality deletes, and without them more programs can read it.
-	leaveOut := len(specs) == 0 && e == a.epochs[0] && slices.ContainsFunc(e.stages, func(s *stage.Staged) bool {
-		return slices.ContainsFunc(s.Files, func(f manifest.File) bool { return f.Content == manifest.Data })
-	})
+	leaveOut := len(specs) == 0 && e == a.epochs[0] && slices.ContainsFunc(e.stages, (*stage.Staged).HasRows)
 	shelves := map[shelf][]manifest.File{}
 	for _, s := range e.stages {
 		// Equality deletes reach only their own partition of their own spec, unless that has no fields.

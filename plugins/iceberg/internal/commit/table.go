@@ -24,6 +24,8 @@ type Table struct {
 	Sink, Timeline string
 	Generation     uint64
 	Retries        int
+	// IndexKeys is how many keys a commit may hold in memory.
+	IndexKeys int
 	// Retention is nil unless snapshots are to expire.
 	Retention *table.Retention
 

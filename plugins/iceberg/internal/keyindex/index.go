@@ -55,12 +55,14 @@ const BytesPerKey = entrySize * 4 / 3
 const firstSlots = 1 << 10
 
 // New returns an index that holds up to limit keys in memory.
-// It calls obsolete once for each row that is not its key's last, by the end of Finish.
-func New(limit int, spill Spill, obsolete func(Position)) *Index {
+func New(limit int) *Index {
 	// The table doubles, so a limit between two of its sizes would take the memory of the larger.
 	limit = 3 << max(0, bits.Len(uint(limit/3))-1)
-	return &Index{spill: spill, obsolete: obsolete, limit: limit, seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, slots: make([]entry, firstSlots)}
+	return &Index{limit: limit, seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, slots: make([]entry, firstSlots)}
 }
+
+// Begin starts an epoch, by the end of whose Finish obsolete is called once for each row that is not its key's last.
+func (x *Index) Begin(spill Spill, obsolete func(Position)) { x.spill, x.obsolete = spill, obsolete }
 
 // Put records the next change.
 func (x *Index) Put(ctx context.Context, key []byte, at Position) error {

@@ -32,7 +32,8 @@ const (
 	dataName      = "-"
 	keysName      = "-keys-"
 	positionsName = "-positions-"
-	runName       = "-run-"
+	keysRunName   = "-run-keys-"
+	rowsRunName   = "-run-rows-"
 	listName      = "-files.json"
 )
 

@@ -40,7 +40,7 @@ func NewPlan(t *table.Metadata, schema *batch.Schema, key []int) (*Plan, error) 
 		return nil, err
 	}
 	p := &Plan{schema: schema, metrics: columns.NewMetrics(t, b), targetSize: t.Number("write.target-file-size-bytes", 512<<20),
-		stamp: Staged{Format: format, Table: t.UUID, Folder: t.DataFolder(), Spec: t.Spec.ID}}
+		stamp: Staged{Format: format, Table: t.UUID, Folder: t.DataFolder(), Spec: t.Spec.ID, Compression: compression(t)}}
 	if p.rule, err = partition.NewRule(t.Spec, b.Fields, b.Sources); err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func NewPlan(t *table.Metadata, schema *batch.Schema, key []int) (*Plan, error) 
 		if stored.Kind == table.UUID {
 			k.uuid = partition.NewReader(source.Kind, stored)
 		}
-		p.key = append(p.key, k)
+		p.key, p.stamp.Key = append(p.key, k), append(p.stamp.Key, batch.Col(column.Name, columns.ReadAs(stored)))
 	}
 	// A change tells only the new row's partition, so the old one is known just if the key decides it. A source
 	// that the sink does not fill is NULL in its own rows, and may be anything in those of others.
@@ -66,7 +66,7 @@ func NewPlan(t *table.Metadata, schema *batch.Schema, key []int) (*Plan, error) 
 		p.bucketing, rowGroup = string(table.JSON(t.Spec)), sharedRowGroup
 	}
 	rowGroup = max(1, min(rowGroup, t.Number("write.parquet.row-group-size-bytes", rowGroup)))
-	p.data = abi.Parquet{Columns: b.Columns, Compression: compression(t), RowGroupBytes: rowGroup}
+	p.data = abi.Parquet{Columns: b.Columns, Compression: p.stamp.Compression, RowGroupBytes: rowGroup}
 	p.keys = abi.Parquet{Columns: b.Key, Compression: p.data.Compression, RowGroupBytes: sharedRowGroup}
 	sieve, err := sdk.NewSieve(schema, p.data)
 	if err != nil {

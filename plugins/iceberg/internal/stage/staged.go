@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/manifest"
 	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/table"
 	"github.com/sinkhost/sinkhost/plugins/internal/store"
@@ -27,6 +29,10 @@ type Staged struct {
 	// Columns has the ids of those that were written.
 	Columns []int `json:"columns"`
 	Spec    int   `json:"spec"`
+	// Key has the columns that equality deletes compare, as the files name them.
+	Key []batch.Field `json:"key,omitempty"`
+	// Compression is that of the files.
+	Compression string `json:"compression"`
 	// KeysPartitioned says that equality deletes have partitions of that spec too. Otherwise they have none.
 	KeysPartitioned bool            `json:"keys_partitioned,omitempty"`
 	Files           []manifest.File `json:"files,omitempty"`
@@ -43,6 +49,11 @@ func (s *Staged) ID() string { return s.place.id }
 
 // Empty reports whether the stage adds nothing to the table.
 func (s *Staged) Empty() bool { return len(s.Files) == 0 && !s.Listed }
+
+// HasRows reports whether the stage has a data file.
+func (s *Staged) HasRows() bool {
+	return slices.ContainsFunc(s.Files, func(f manifest.File) bool { return f.Content == manifest.Data })
+}
 
 // Metadata returns what Decode reads.
 func (s *Staged) Metadata(ctx context.Context) ([]byte, error) {

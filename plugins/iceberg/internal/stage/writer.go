@@ -2,9 +2,12 @@ package stage
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/keyindex"
 	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/manifest"
 	"github.com/sinkhost/sinkhost/plugins/iceberg/internal/partition"
 	"github.com/sinkhost/sinkhost/plugins/internal/store"
@@ -20,17 +23,22 @@ type Writer struct {
 	plan  *Plan
 	store store.Store
 	sieve *sdk.Sieve
-	files fileSet
-	// replaced is nil if rows are only appended.
-	replaced *replaced
-	some     *batch.Builder
+	// index is nil if rows are only appended.
+	index *keyindex.Index
+	key   []byte
+	some  *batch.Builder
+
+	// These belong to the open stage.
+	files    *fileSet
+	keyRuns  *scratch
+	replaced obsolete
 }
 
 // NewWriter holds up to indexKeys keys in memory.
 func NewWriter(plan *Plan, files store.Store, indexKeys int) (w *Writer, err error) {
 	w = &Writer{plan: plan, store: files, some: batch.NewBuilder(plan.schema)}
 	if plan.key != nil {
-		w.replaced = newReplaced(&w.files, indexKeys)
+		w.index = keyindex.New(indexKeys)
 	}
 	w.sieve, err = sdk.NewSieve(plan.schema, plan.data)
 	return w, err
@@ -39,8 +47,14 @@ func NewWriter(plan *Plan, files store.Store, indexKeys int) (w *Writer, err err
 // Begin starts a stage.
 func (w *Writer) Begin(id string) error {
 	place, err := NewPlace(w.store, w.plan.stamp.Folder, id)
-	w.files = fileSet{plan: w.plan, place: place}
-	return err
+	if err != nil {
+		return err
+	}
+	w.files, w.keyRuns, w.replaced = newFileSet(w.plan, place), place.scratch(keysRunName), obsolete{}
+	if w.index != nil {
+		w.index.Begin(w.keyRuns, w.replaced.add)
+	}
+	return nil
 }
 
 // Write takes rows of one bucket.
@@ -58,8 +72,8 @@ func (w *Writer) Write(ctx context.Context, rows *batch.Batch) (err error) {
 			return err
 		}
 	}
-	if w.replaced == nil {
-		_, err := w.files.write(ctx, manifest.Data, part, values, rows)
+	if w.index == nil {
+		_, err := w.files.write(ctx, destination{manifest.Data, part}, values, rows)
 		return err
 	}
 	return w.upsert(ctx, part, values, rows)
@@ -99,14 +113,30 @@ func (w *Writer) upsert(ctx context.Context, part string, values [][]byte, rows 
 	if w.plan.stamp.KeysPartitioned {
 		keysPart, keysValues = part, values
 	}
-	first, err := w.files.write(ctx, manifest.EqualityDeletes, keysPart, keysValues, rows)
+	first, err := w.files.write(ctx, destination{manifest.EqualityDeletes, keysPart}, keysValues, rows)
 	if added := w.newRows(rows); err == nil && added.Len() > 0 {
-		first, err = w.files.write(ctx, manifest.Data, part, values, added)
+		first, err = w.files.write(ctx, destination{manifest.Data, part}, values, added)
 	}
 	if err != nil {
 		return err
 	}
-	return w.replaced.follow(ctx, rows, first)
+	return w.follow(ctx, rows, first)
+}
+
+// follow takes changes whose new rows were written one after another from next on.
+func (w *Writer) follow(ctx context.Context, changes *batch.Batch, next keyindex.Position) error {
+	for row := range changes.Rows {
+		at := keyindex.Nowhere
+		if !row.Op().Removes() {
+			at = next
+			next.Row++
+		}
+		w.key = w.plan.appendKey(w.key[:0], row)
+		if err := w.index.Put(ctx, w.key, at); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *Writer) newRows(rows *batch.Batch) *batch.Batch {
@@ -128,16 +158,28 @@ func (w *Writer) newRows(rows *batch.Batch) *batch.Batch {
 // Finish makes the stage's files durable.
 func (w *Writer) Finish(ctx context.Context, epoch uint64) (*Staged, error) {
 	err := w.files.finishAll(ctx)
-	if err == nil && w.replaced != nil {
-		err = w.replaced.finish(ctx)
+	if err == nil && w.index != nil {
+		if err = w.index.Finish(ctx); err == nil {
+			err = w.keyRuns.remove(ctx)
+		}
+	}
+	if err != nil {
+		return nil, err
 	}
 	staged := w.plan.stamp
-	staged.Epoch, staged.place, staged.Files, w.files.all = epoch, w.files.place, w.files.all, nil
-	return &staged, err
+	staged.Epoch, staged.place, staged.Files, w.files = epoch, w.files.place, w.files.all, nil
+	for _, number := range slices.Sorted(maps.Keys(w.replaced)) {
+		if err := staged.deleteRows(ctx, int(number), *w.replaced[number], ""); err != nil {
+			return nil, err
+		}
+	}
+	return &staged, nil
 }
 
 // Close leaves unfinished files to an abort.
 func (w *Writer) Close() error {
-	w.files.close()
+	if w.files != nil {
+		w.files.close()
+	}
 	return w.sieve.Close()
 }
