@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/sinkhost/sinkhost/test/built"
@@ -20,22 +19,20 @@ func TestCommitCheckpointIntervalMakesFewerSnapshots(t *testing.T) {
 	rig.Must(t, err)
 	module, err := built.Connector(connector)
 	rig.Must(t, err)
-	var text strings.Builder
+	in := t.TempDir()
 	var want [][]any
-	for n := range 600 {
-		if fmt.Fprintf(&text, "%d,note %d\n", n%400, n); n >= 200 {
-			want = append(want, []any{n % 400, fmt.Sprint("note ", n)})
-		}
+	for n := range 12 {
+		rig.Must(t, os.WriteFile(filepath.Join(in, fmt.Sprint(n, ".csv")), fmt.Appendf(nil, "order_id,note\n%d,placed\n%[1]d,paid\n", n), 0o666))
+		want = append(want, []any{n, "paid"})
 	}
 	snapshots := func(interval, scheme string) int {
 		dir := t.TempDir()
 		s := stored(t, scheme+dir+"/warehouse", "orders")
 		definition, err := json.Marshal(map[string]any{
-			"name": "orders", "parallelism": 2, "checkpoint_interval": "20ms", "source": map[string]string{"connector": "file", "path": "orders.csv"},
-			"sink": rig.With(s.properties, "connector=iceberg", "type=upsert", "primary_key=order_id", "sink_rate_limit=200", "commit_checkpoint_interval="+interval),
+			"name": "orders", "parallelism": 2, "checkpoint_interval": "20ms", "source": map[string]string{"connector": "file", "path": in},
+			"sink": rig.With(s.properties, "connector=iceberg", "type=upsert", "primary_key=order_id", "sink_rate_limit=10", "commit_checkpoint_interval="+interval),
 		})
 		rig.Must(t, err)
-		rig.Must(t, os.WriteFile(filepath.Join(dir, "orders.csv"), []byte("order_id,note\n"+text.String()), 0o666))
 		rig.Must(t, os.WriteFile(filepath.Join(dir, "orders.yaml"), definition, 0o666))
 		runner := exec.CommandContext(t.Context(), binary, "run", filepath.Join(dir, "orders.yaml"), "--data", filepath.Join(dir, "data"), "--cache", built.Cache(), "--plugins", filepath.Dir(module))
 		if output, err := runner.CombinedOutput(); err != nil {
