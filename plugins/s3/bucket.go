@@ -5,44 +5,50 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/plugins/internal/rolling"
+	"github.com/sinkhost/sinkhost/plugins/internal/store"
 	"github.com/sinkhost/sinkhost/plugins/internal/store/s3"
 	"github.com/sinkhost/sinkhost/sdk"
 )
 
-// stagingFormat numbers the metadata and the names of notes together.
+// stagingFormat numbers the staged names, the metadata and the intent markers together.
 const stagingFormat = 1
 
-// Notes lie within the sink's folder, so that a sink that is opened with another finds no intent there. Their
-// suffix keeps them from a reader's **/*.parquet.
-const noteFolder, noteSuffix = ".sinkhost/", ".note"
+// stagingFolder lies within the sink's folder, so that a sink that is opened with another finds no intent
+// there. Its names start with the id of a stage or a timeline, and lack the extension that readers look for.
+const stagingFolder = ".sinkhost"
 
 // staged is a writer's metadata: its files, in the order of their rows.
 type staged struct {
-	Format int    `json:"format"`
-	Files  []file `json:"files"`
+	Format int            `json:"format"`
+	Files  []rolling.File `json:"files"`
 }
 
-type file struct {
-	// Name is below the sink's folder.
-	Name string `json:"name"`
-	// Begun is a time, in Unix seconds, at which the upload had not started yet.
-	Begun int64 `json:"begun"`
-	s3.Upload
+// move is the publishing of one file. Both names are below the sink's folder.
+type move struct {
+	from, to string
+	size     int64
 }
 
-// bucket knows the keys of what the sink keeps in it.
-//
-// A note is an empty object whose name has an owner and a text. A stage has one for
-// each file, from before its upload starts until it is published or aborted: an abort gets only the stage's
-// id, and MinIO finds an upload only by its exact key. A timeline has one for each commit under way.
+func stagedName(stage string, n int) string { return fmt.Sprintf("%s/%s-%d", stagingFolder, stage, n) }
+
+func movesOf(stage abi.Stage, files []rolling.File) []move {
+	moves := make([]move, len(files))
+	for n, file := range files {
+		moves[n] = move{from: stagedName(stage.ID, n), to: file.Name(stage.Epoch, stage.ID, n), size: file.Size}
+	}
+	return moves
+}
+
+// bucket is the sink's folder in one.
 type bucket struct {
-	*s3.Client
+	client *s3.Client
+	store  store.Store
 	// folder is empty or ends in a slash.
 	name, folder string
 }
@@ -67,8 +73,11 @@ func newBucket(sink *sdk.Sink) (b *bucket, err error) {
 	if err != nil {
 		return nil, err
 	}
-	b.Client, err = s3.New(config)
-	return b, err
+	if b.client, err = s3.New(config); err != nil {
+		return nil, err
+	}
+	b.store = store.Buckets(b.client)
+	return b, nil
 }
 
 // maxFolder leaves room for our own names in the 1,024 bytes of a key.
@@ -92,80 +101,41 @@ func (b *bucket) object(name string) s3.Object {
 	return s3.Object{Bucket: b.name, Key: b.folder + name}
 }
 
+func (b *bucket) location(name string) string { return b.name + "/" + b.folder + name }
+
 // probe makes a request that needs the server, the keys and the bucket, and that finds one name at most. A sink
 // that fails it has begun no stage, for which an abort would then be owed.
 func (b *bucket) probe(ctx context.Context) error {
-	_, err := b.List(ctx, b.object(strings.TrimSuffix(noteFolder, "/")))
+	_, err := b.client.List(ctx, b.object(stagingFolder))
 	return err
 }
 
-func (b *bucket) notesOf(owner string) s3.Object {
-	return b.object(fmt.Sprintf("%s%s-%d-", noteFolder, owner, stagingFormat))
-}
-
-func (b *bucket) note(owner, text string) s3.Object {
-	note := b.notesOf(owner)
-	note.Key += url.QueryEscape(text) + noteSuffix
-	return note
-}
-
-// notes returns the texts of an owner's notes.
-func (b *bucket) notes(ctx context.Context, owner string) (texts []string, err error) {
-	prefix := b.notesOf(owner)
-	entries, err := b.List(ctx, prefix)
+// listStaging returns the size of each object in the staging folder whose name starts so, by its name
+// below the sink's folder.
+func (b *bucket) listStaging(ctx context.Context, prefix string) (map[string]int64, error) {
+	entries, err := b.store.List(ctx, b.location(stagingFolder), prefix)
+	sizes := map[string]int64{}
 	for _, e := range entries {
-		escaped, isNote := strings.CutSuffix(strings.TrimPrefix(e.Key, prefix.Key), noteSuffix)
-		if text, err := url.QueryUnescape(escaped); isNote && err == nil {
-			texts = append(texts, text)
-		}
+		sizes[stagingFolder+"/"+e.Name] = e.Size
 	}
-	return texts, err
+	return sizes, err
 }
 
-func (b *bucket) removeNotes(ctx context.Context, owner string, texts []string) error {
-	return s3.Each(texts, func(text string) error { return b.Delete(ctx, b.note(owner, text)) })
-}
-
-// publish completes a stage's files in the order of their rows, and then removes their notes. A file that
-// is not pending is passed over. If one turns out not to be, gone says whether that is an error.
-func (b *bucket) publish(ctx context.Context, stage string, files []file, pending func(file) bool, gone func(file) error) error {
-	var names []string
-	for _, f := range files {
-		if names = append(names, f.Name); !pending(f) {
-			continue
-		}
-		err := b.Complete(ctx, b.object(f.Name), f.Upload)
-		if abi.KindOf(err) == abi.TargetMismatch {
-			// An attempt whose answer was lost may have completed it, or another coordinator.
-			if there, lookErr := b.published(ctx, f); there || lookErr != nil {
-				err = lookErr
-			} else if errors.Is(err, fs.ErrNotExist) {
-				err = gone(f)
-			}
-		}
-		if err != nil {
-			return err
-		}
+// publish removes a staged file only once it is copied. It fails with fs.ErrNotExist if there is none.
+func (b *bucket) publish(ctx context.Context, m move) error {
+	if err := b.client.Copy(ctx, b.object(m.from), b.object(m.to), m.size); err != nil {
+		return err
 	}
-	return b.removeNotes(ctx, stage, names)
+	return b.client.Delete(ctx, b.object(m.from))
 }
 
-func (b *bucket) published(ctx context.Context, f file) (bool, error) {
-	size, err := b.Size(ctx, b.object(f.Name))
+func (b *bucket) published(ctx context.Context, m move) (bool, error) {
+	size, err := b.client.Size(ctx, b.object(m.to))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	return err == nil && size == f.Size, err
+	return err == nil && size == m.size, err
 }
 
-// discard aborts a stage's uploads. It removes no file, since a local epoch may have published some.
-func (b *bucket) discard(ctx context.Context, stage string) error {
-	names, err := b.notes(ctx, stage)
-	if err != nil {
-		return err
-	}
-	if err := s3.Each(names, func(name string) error { return b.AbortUploads(ctx, b.object(name)) }); err != nil {
-		return err
-	}
-	return b.removeNotes(ctx, stage, names)
-}
+// Close closes the connections.
+func (b *bucket) Close() error { return b.store.Close() }

@@ -71,7 +71,7 @@ properties:
     type: size
     default: 1GiB
     min: 1
-    max: 268435456000
+    max: 4294967296
     description: Start a new file after the row that reaches this size. For Parquet, the size is an estimate.
   - name: rollover_seconds
     type: int

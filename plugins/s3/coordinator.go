@@ -6,145 +6,131 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
-	"sync"
-	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
-	"github.com/sinkhost/sinkhost/plugins/internal/rolling"
 	"github.com/sinkhost/sinkhost/plugins/internal/store/s3"
 )
 
-// safeAge is one at which no server has expired an upload: a lifecycle rule takes a day at least, and so
-// does MinIO by default.
-const safeAge = 23 * time.Hour
-
-// coordinator publishes an epoch's files. They cannot be completed as a group, so it first checks that
-// every upload is there and then notes its intent. From then on the commit only rolls forward, and an
-// upload that is missing was completed, even if a reader has taken its file away since.
+// coordinator publishes an epoch's files. They cannot be moved as a group, so it first checks that every
+// file is there and then writes an intent marker. From then on the commit only rolls forward, and a staged
+// file that is missing was published, even if a reader has taken it away since.
 //
 // It needs no fence: a deposed coordinator can only repeat a commit that the journal has decided on.
 type coordinator struct {
 	*bucket
 	timeline string
-	// last is the intent of this coordinator's latest commit.
+	// last is the marker of this coordinator's latest commit. Those of later commits sort after it.
 	last string
 }
 
 type stage struct {
-	abi.Stage
-	files []file
+	id    string
+	moves []move
+	// found has the sizes of the files that are still staged.
+	found map[string]int64
 }
 
 func (c *coordinator) Commit(ctx context.Context, commit abi.Commit) (abi.Committed, error) {
 	if len(commit.Stages) == 0 {
 		return abi.Committed{}, nil
 	}
-	var epochs [][]stage
-	var files []file
+	var all []*stage
+	var epochs [][]*stage
 	least := commit.Stages[0].ID
-	for i, s := range commit.Stages {
+	for i, given := range commit.Stages {
 		var metadata staged
-		if err := json.Unmarshal(s.Metadata, &metadata); err != nil || metadata.Format != stagingFormat {
-			return abi.Committed{}, fmt.Errorf("the metadata of stage %s is not of staging format %d", s.ID, stagingFormat)
+		if err := json.Unmarshal(given.Metadata, &metadata); err != nil || metadata.Format != stagingFormat {
+			return abi.Committed{}, fmt.Errorf("the metadata of stage %s is not of staging format %d", given.ID, stagingFormat)
 		}
-		if i == 0 || s.Epoch != commit.Stages[i-1].Epoch {
+		if i == 0 || given.Epoch != commit.Stages[i-1].Epoch {
 			epochs = append(epochs, nil)
 		}
-		epochs[len(epochs)-1] = append(epochs[len(epochs)-1], stage{s, metadata.Files})
-		files, least = append(files, metadata.Files...), min(least, s.ID)
+		s := &stage{id: given.ID, moves: movesOf(given, metadata.Files)}
+		all, epochs[len(epochs)-1], least = append(all, s), append(epochs[len(epochs)-1], s), min(least, s.id)
 	}
-	c.last = fmt.Sprintf("commit-%020d-%s", commit.Epoch, least)
-	pending, err := c.survey(ctx, files)
-	if err == nil {
-		err = c.begin(ctx, files, pending)
-	}
+	c.last = fmt.Sprintf("%s/%s-commit-%d-%020d-%s", stagingFolder, c.timeline, stagingFormat, commit.Epoch, least)
+	repeat, err := c.begin(ctx, all)
 	for _, stages := range epochs {
 		if err == nil {
-			err = s3.Each(stages, func(s stage) error { return c.rollForward(ctx, s, pending) })
+			err = s3.Each(stages, func(s *stage) error { return c.rollForward(ctx, s, repeat) })
 		}
 	}
 	return abi.Committed{}, err
 }
 
-// survey returns the names of the files whose uploads are still to be completed.
-func (c *coordinator) survey(ctx context.Context, files []file) (map[string]bool, error) {
-	var mu sync.Mutex
-	pending := map[string]bool{}
-	return pending, s3.Each(files, func(f file) error {
-		there, err := c.Pending(ctx, c.object(f.Name), f.Upload)
-		mu.Lock()
-		defer mu.Unlock()
-		pending[f.Name] = there
+// begin writes the marker, unless an earlier call has. It looks for that after the staged files, so that
+// another coordinator cannot move one unnoticed in between.
+func (c *coordinator) begin(ctx context.Context, stages []*stage) (repeat bool, err error) {
+	if err := s3.Each(stages, func(s *stage) (err error) {
+		s.found, err = c.listStaging(ctx, s.id+"-")
 		return err
-	})
+	}); err != nil {
+		return false, err
+	}
+	if _, err := c.client.Size(ctx, c.object(c.last)); !errors.Is(err, fs.ErrNotExist) {
+		return true, err
+	}
+	if err := s3.Each(stages, func(s *stage) error { return c.verify(ctx, s) }); err != nil {
+		return false, err
+	}
+	return false, c.client.Put(ctx, c.object(c.last), nil)
 }
 
-// begin notes the intent, unless an earlier call has. It looks for that after the survey, so that another
-// coordinator cannot complete an upload unnoticed in between.
-func (c *coordinator) begin(ctx context.Context, files []file, pending map[string]bool) error {
-	intent := c.note(c.timeline, c.last)
-	if _, err := c.Size(ctx, intent); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	for _, f := range files {
-		if pending[f.Name] {
+// verify finds each file whole, staged or published.
+func (c *coordinator) verify(ctx context.Context, s *stage) error {
+	for _, m := range s.moves {
+		size, there := s.found[m.from]
+		if there && size != m.size {
+			return fmt.Errorf("the staged file %s has %d bytes instead of %d; nothing was published", c.object(m.from), size, m.size)
+		} else if there {
 			continue
 		}
-		if there, err := c.published(ctx, f); err != nil {
+		if done, err := c.published(ctx, m); err != nil {
 			return err
-		} else if !there {
-			return fmt.Errorf("the upload of %s is gone, perhaps expired by the server; nothing was published", c.object(f.Name))
+		} else if !done {
+			return fmt.Errorf("the staged file %s is gone; nothing was published", c.object(m.from))
 		}
 	}
-	return c.Put(ctx, intent, nil)
+	return nil
 }
 
-func (c *coordinator) rollForward(ctx context.Context, s stage, pending map[string]bool) error {
-	gone := func(f file) error { return c.accountFor(ctx, s.ID, f) }
-	for _, f := range s.files {
-		if !pending[f.Name] {
-			if err := gone(f); err != nil {
-				return err
-			}
+func (c *coordinator) rollForward(ctx context.Context, s *stage, repeat bool) error {
+	for _, m := range s.moves {
+		if _, there := s.found[m.from]; !there {
+			continue
+		}
+		var copied bool
+		var err error
+		if repeat { // a second copy would tell the bucket's subscribers of the file again
+			copied, err = c.published(ctx, m)
+		}
+		if copied {
+			err = c.client.Delete(ctx, c.object(m.from))
+		} else if err == nil {
+			err = c.publish(ctx, m)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // or another coordinator has moved it
+			return err
 		}
 	}
-	return c.publish(ctx, s.ID, s.files, func(f file) bool { return pending[f.Name] }, gone)
+	return nil
 }
 
-// accountFor makes sure that an upload of a commit under way is gone because it was completed. That is in
-// doubt only if it is old enough to have expired, and its note is there, and its file is not.
-func (c *coordinator) accountFor(ctx context.Context, stage string, f file) error {
-	if rolling.Now().Sub(time.Unix(f.Begun, 0)) < safeAge {
-		return nil
-	}
-	note := c.note(stage, f.Name)
-	if _, err := c.Size(ctx, note); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	if there, err := c.published(ctx, f); there || err != nil {
-		return err
-	}
-	return fmt.Errorf("the upload of %s is gone: either the server has expired it and its rows are lost, or it was published and a reader "+
-		"has taken the file; to go on without it, delete %s", c.object(f.Name), note)
-}
-
-// Settle removes the intents that have done their work. It spares those that a successor has noted since.
+// Settle removes the markers that have done their work. It spares those that a successor has written since.
 func (c *coordinator) Settle(ctx context.Context) error {
-	intents, err := c.notes(ctx, c.timeline)
-	if err != nil {
-		return err
+	markers, err := c.listStaging(ctx, c.timeline+"-")
+	for marker := range markers {
+		if err == nil && (c.last == "" || marker <= c.last) {
+			err = c.client.Delete(ctx, c.object(marker))
+		}
 	}
-	return c.removeNotes(ctx, c.timeline, slices.DeleteFunc(intents, func(intent string) bool { return c.last != "" && intent > c.last }))
+	return err
 }
 
 func (c *coordinator) Abort(ctx context.Context, abort abi.Abort) error {
-	err := s3.Each(abort.Stages, func(id string) error { return c.discard(ctx, id) })
-	if err != nil || !abort.Timeline {
-		return err
+	ids := abort.Stages
+	if abort.Timeline {
+		ids = append(ids, c.timeline)
 	}
-	c.last = ""
-	return c.Settle(ctx)
+	return s3.Each(ids, func(id string) error { return c.store.Purge(ctx, c.location(stagingFolder), id+"-") })
 }

@@ -1,21 +1,23 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
-	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/sdk/sinktest"
 	"github.com/sinkhost/sinkhost/test/rig"
 	"github.com/sinkhost/sinkhost/test/suite"
@@ -38,12 +40,10 @@ func deny(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 
 // anyRequest leaves out the probe with which a writer or a coordinator opens.
 func anyRequest(r *http.Request) bool {
-	return path.Base(r.URL.Query().Get("prefix"))+"/" != noteFolder
+	return path.Base(r.URL.Query().Get("prefix")) != stagingFolder
 }
 
-func completing(r *http.Request) bool {
-	return r.Method == http.MethodPost && r.URL.Query().Has("uploadId")
-}
+func copying(r *http.Request) bool { return r.Header.Get("X-Amz-Copy-Source") != "" }
 
 // faulty returns the same sink behind a proxy, which gives the fault to the nth request that matches.
 func (p place) faulty(h *sinktest.Host, matches func(*http.Request) bool, n int, f fault) (_ *sinktest.Host, fired func() bool) {
@@ -59,15 +59,21 @@ func (p place) faulty(h *sinktest.Host, matches func(*http.Request) bool, n int,
 	return sinktest.New(p.t, connector{}, sink), func() bool { return seen.Load() >= int64(n) }
 }
 
-// take moves the files away, as a reader may.
-func (p place) take() []string {
-	taken := p.layout()
-	for _, location := range p.files() {
-		p.Delete(p.t, location)
+// take moves away the files that are no longer staged, as a reader may.
+func (p place) take() (taken []string) {
+	contents, hidden := p.layout(), p.hidden()
+	for i, location := range p.files() {
+		name := strings.FieldsFunc(path.Base(location), func(r rune) bool { return r == '_' || r == '.' })
+		n, err := strconv.Atoi(name[2])
+		if must(p.t, err); !slices.Contains(hidden, p.location+stagedName(name[1], n)) {
+			p.Delete(p.t, location)
+			taken = append(taken, contents[i])
+		}
 	}
 	return taken
 }
 
+// A reader takes the files away as they come, except one whose staged copy is still there: that would come again.
 func TestACommitCutShortAtAnyRequestRollsForward(t *testing.T) {
 	for n := 1; ; n++ {
 		p := newPlace(t, "out")
@@ -77,17 +83,53 @@ func TestACommitCutShortAtAnyRequestRollsForward(t *testing.T) {
 		if err := commit(newCoordinator(t, cut), 2, stages...); fired() != (err != nil) {
 			t.Fatalf("request %d: got %v", n, err)
 		}
-		arrived, c := p.take(), newCoordinator(t, h)
+		copies := len(p.files())
+		arrived := p.take()
 		for range 2 {
-			must(t, commit(c, 2, stages...))
-			arrived = append(arrived, p.take()...)
+			again, copiedTwice := p.faulty(h, copying, 3-copies+1, deny)
+			must(t, commit(newCoordinator(t, again), 2, stages...))
+			want(t, "whether a file was copied twice", copiedTwice(), false)
+			arrived, copies = append(arrived, p.take()...), 3
 		}
 		want(t, fmt.Sprint("files after request ", n), arrived, []string{"1", "2", "3"})
-		must(t, c.Settle())
+		must(t, newCoordinator(t, h).Settle())
 		if want(t, "litter", p.litter(), nil); !fired() {
 			return
 		}
 	}
+}
+
+func TestAFileTakenBeforeItsStagedCopyIsRemovedComesAgainUnderItsName(t *testing.T) {
+	p := newPlace(t, "out")
+	h := p.host()
+	s := staging(t, h, 1, 1, 2)
+	cut, _ := p.faulty(h, func(r *http.Request) bool { return r.Method == http.MethodDelete }, 1, deny)
+	rig.WantWords(t, fmt.Sprint(commit(newCoordinator(t, cut), 1, s)), "AccessDenied")
+	names := p.files()
+	p.Delete(t, names[0])
+	must(t, commit(newCoordinator(t, h), 1, s))
+	want(t, "names", p.files(), names)
+	want(t, "files", p.layout(), []string{"1 2"})
+}
+
+// The connection breaks while the server works, as when the host is killed.
+func TestARequestBrokenOffOnTheServerLosesNothing(t *testing.T) {
+	p, random := newPlace(t, "out"), rand.New(rand.NewPCG(1, 1))
+	h := p.host()
+	var wanted []string
+	for id := range 60 {
+		s, after := staging(t, h, uint64(id+1), id, id), time.Duration(random.Int64N(int64(4*time.Millisecond)))
+		cut, _ := p.faulty(h, copying, 1, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+			ctx, cancel := context.WithTimeout(context.Background(), after)
+			defer cancel()
+			server.ServeHTTP(httptest.NewRecorder(), r.WithContext(ctx))
+			deny(w, r, nil)
+		})
+		rig.WantWords(t, fmt.Sprint(commit(newCoordinator(t, cut), s.Epoch, s)), "AccessDenied")
+		must(t, commit(newCoordinator(t, h), s.Epoch, s))
+		wanted = append(wanted, fmt.Sprint(id))
+	}
+	want(t, "files", p.layout(), wanted)
 }
 
 func TestALostAnswerDoublesAndLeavesNothing(t *testing.T) {
@@ -109,15 +151,17 @@ func TestALostAnswerDoublesAndLeavesNothing(t *testing.T) {
 }
 
 func TestAWriterCutShortAtAnyRequestIsAborted(t *testing.T) {
+	rows := large(t)
 	for n := 1; ; n++ {
 		p := newPlace(t, "out")
 		h := p.host("max_row_count=1")
+		h.Sink.Schema = *rows.Schema()
 		cut, fired := p.faulty(h, anyRequest, n, deny)
 		w, err := cut.NewWriter(abi.Coordinated)
 		must(t, err)
-		must(t, w.Write(1, rows(t, 1, 1)))
+		must(t, w.Write(1, suite.Batch(t, h.Sink.Schema, suite.Insert("small"))))
 		id := w.Stage()
-		if err = w.Write(1, rows(t, 2, 2)); err == nil {
+		if err = w.Write(1, rows); err == nil {
 			_, err = w.Checkpoint(1)
 		}
 		if fired() != (err != nil) {
@@ -137,43 +181,19 @@ func TestAPartsErrorKeepsItsKind(t *testing.T) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		http.Error(w, "<Error><Code>ExpiredToken</Code></Error>", http.StatusBadRequest)
 	})
-	h.Sink.Schema = suite.Columns("note varchar")
-	b := batch.NewBuilder(&h.Sink.Schema)
-	must(t, b.Append(batch.Insert, strings.Repeat("x", 6<<20)))
-	_, err := tryStage(h, abi.Local, 1, b.Batch())
+	h.Sink.Schema = *large(t).Schema()
+	_, err := tryStage(h, abi.Local, 1, large(t))
 	suite.WantError(t, err, abi.InvalidConfig, "uploading", "check the session token")
 }
 
-// halfCommit publishes the first of a stage's two files.
-func halfCommit(t *testing.T) (place, *sinktest.Host, abi.Stage) {
+func TestAMarkerDoesNotCoverAnotherFolder(t *testing.T) {
 	p := newPlace(t, "out")
 	h := p.host("max_row_count=1")
 	s := staging(t, h, 1, 1, 2)
-	cut, _ := p.faulty(h, completing, 2, deny)
+	cut, _ := p.faulty(h, copying, 2, deny)
 	rig.WantWords(t, fmt.Sprint(commit(newCoordinator(t, cut), 1, s)), "AccessDenied")
-	want(t, "files", p.layout(), []string{"1"})
-	return p, h, s
-}
-
-func TestAnUploadThatMayHaveExpiredStopsACommitUnderWay(t *testing.T) {
-	p, h, s := halfCommit(t)
-	p.expire()
-	setClock(t, time.Now().Add(24*time.Hour))
-	c := newCoordinator(t, h)
-	err := commit(c, 1, s)
-	suite.WantError(t, err, abi.Fatal, "000001.json is gone", "rows are lost")
-	_, note, _ := strings.Cut(err.Error(), "delete ")
-	want(t, "whether it names a note", slices.Contains(p.notes(), note), true)
-	p.Delete(t, note)
-	must(t, errors.Join(commit(c, 1, s), c.Settle()))
-	want(t, "litter", p.litter(), nil)
-}
-
-func TestAnIntentDoesNotCoverAnotherFolder(t *testing.T) {
-	p, h, s := halfCommit(t)
 	h.Sink.Properties["s3.path"] += "elsewhere"
 	rig.WantWords(t, fmt.Sprint(commit(newCoordinator(t, h), 1, s)), "is gone")
-	want(t, "uploads", len(p.uploads()), 1)
 }
 
 // The deposed one stops at each of its requests in turn, while its successor finishes that commit, a reader takes
@@ -204,7 +224,7 @@ func TestADeposedCoordinatorDoesNoHarm(t *testing.T) {
 		}
 		c := newCoordinator(t, h)
 		must(t, errors.Join(commit(c, 1, first), c.Settle()))
-		cut, _ := p.faulty(h, completing, 2, deny)
+		cut, _ := p.faulty(h, copying, 2, deny)
 		rig.WantWords(t, fmt.Sprint(commit(newCoordinator(t, cut), 2, second)), "AccessDenied")
 		arrived := p.take()
 		close(resume)

@@ -1,5 +1,8 @@
-// The s3 connector writes JSON lines, CSV or Parquet files into a bucket. Each file is staged as an
-// unfinished multipart upload under its final key, which no reader can see, and published by completing that.
+// The s3 connector writes JSON lines, CSV or Parquet files into a bucket. Each file is staged as a hidden
+// object, and published by copying that on the server.
+//
+// An unfinished multipart upload under the final key would save the copy, but is no safe place for
+// acknowledged rows: servers expire uploads, and MinIO destroys one if its client dies while completing it.
 package main
 
 import (

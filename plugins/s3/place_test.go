@@ -45,11 +45,11 @@ func (p place) host(properties ...string) *sinktest.Host {
 	return sinktest.New(p.t, connector{}, abi.Sink{Schema: ids, Properties: p.properties(properties...)})
 }
 
-func (p place) notes() []string { return p.List(p.t, p.location+noteFolder) }
+func (p place) hidden() []string { return p.List(p.t, p.location+stagingFolder+"/") }
 
 func (p place) files() (files []string) {
 	for _, location := range p.List(p.t, p.location) {
-		if !strings.HasPrefix(location, p.location+noteFolder) {
+		if !strings.HasPrefix(location, p.location+stagingFolder+"/") {
 			files = append(files, location)
 		}
 	}
@@ -58,7 +58,7 @@ func (p place) files() (files []string) {
 
 func (p place) uploads() []string { return slices.Sorted(maps.Values(p.Uploads(p.t, p.location))) }
 
-func (p place) litter() []string { return append(p.notes(), p.uploads()...) }
+func (p place) litter() []string { return append(p.hidden(), p.uploads()...) }
 
 // layout returns the ids in each JSON file, in order of name.
 func (p place) layout() (files []string) {

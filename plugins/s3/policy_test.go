@@ -20,8 +20,13 @@ func TestTheDocumentedPolicyIsEnough(t *testing.T) {
 	keys := p.LimitedKeys(t, strings.ReplaceAll(policy, "lake/exports/orders/", strings.TrimPrefix(p.location, "s3://")))
 
 	h := p.host(keys...)
-	kept, dropped, c := staging(t, h, 1, 1, 1), staging(t, h, 1, 2, 2), newCoordinator(t, h)
-	must(t, errors.Join(commit(c, 1, kept), commit(c, 1, kept), c.Abort(abi.Abort{Stages: []string{dropped.ID}, Timeline: true})))
+	kept, c := staging(t, h, 1, 1, 1), newCoordinator(t, h)
+	h.Sink.Schema = *large(t).Schema()
+	w, err := h.NewWriter(abi.Coordinated)
+	must(t, err)
+	must(t, w.Write(1, large(t)))
+	want(t, "uploads", len(p.uploads()), 1)
+	must(t, errors.Join(commit(c, 1, kept), commit(c, 1, kept), c.Abort(abi.Abort{Stages: []string{w.Stage()}, Timeline: true})))
 	want(t, "files", p.layout(), []string{"1"})
 	want(t, "litter", p.litter(), nil)
 

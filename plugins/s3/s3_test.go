@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"net/url"
 	"path"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -29,9 +27,9 @@ func TestFilesAppearOnlyAtTheCommitAndSortInOrder(t *testing.T) {
 	h := p.host("max_row_count=3")
 	late, early := staging(t, h, 10, 8, 8), staging(t, h, 9, 1, 7)
 	want(t, "files before the commit", p.files(), nil)
-	want(t, "uploads", len(p.uploads()), 4)
-	for _, note := range p.notes() {
-		want(t, "a note's extension", path.Ext(note), noteSuffix)
+	want(t, "staged files", len(p.hidden()), 4)
+	for _, location := range p.hidden() {
+		want(t, "a staged file's extension", path.Ext(location), "")
 	}
 	c := newCoordinator(t, h)
 	must(t, errors.Join(commit(c, 10, late, early), c.Settle()))
@@ -107,54 +105,55 @@ func TestALargeFileGoesUpInPartsAsItIsWritten(t *testing.T) {
 	want(t, "digests", got, sums)
 }
 
+// large is a row for a sink of one varchar, which takes more than one part.
+func large(t *testing.T) *batch.Batch {
+	return suite.Batch(t, suite.Columns("note varchar"), suite.Insert(strings.Repeat("x", 6<<20)))
+}
+
 func TestAbortLeavesNoUploadAndSparesOtherStages(t *testing.T) {
 	p := newPlace(t, "out")
-	h := p.host("max_row_count=1", "path_partition_prefix=hour")
+	h := p.host("max_row_count=1")
 	kept, whole := staging(t, h, 1, 1, 2), staging(t, h, 1, 3, 5)
+	h.Sink.Schema = *large(t).Schema()
 	w, err := h.NewWriter(abi.Local)
 	must(t, err)
-	must(t, w.Write(1, rows(t, 6, 8)))
+	must(t, errors.Join(w.Write(1, large(t)), w.Write(1, large(t))))
 	partial := w.Stage()
 	must(t, w.Close())
 	uploads := p.uploads()
-	want(t, "uploads", len(uploads), 7)
+	want(t, "uploads", len(uploads), 1)
 	p.Crash() // after which MinIO lists an upload only by its exact key
 	must(t, p.Start())
+	want(t, "uploads after the restart", len(p.Uploads(t, uploads[0])), 1)
 
 	c := newCoordinator(t, h)
 	for range 2 {
 		must(t, c.Abort(abi.Abort{Stages: []string{whole.ID, partial, strings.Repeat("0", 32)}}))
 	}
-	for _, location := range uploads {
-		want(t, "whether "+location+" is left", len(p.Uploads(t, location)) > 0, strings.Contains(location, kept.ID))
-	}
+	want(t, "uploads after the abort", len(p.Uploads(t, uploads[0])), 0)
 	rig.WantWords(t, fmt.Sprint(commit(c, 1, kept, whole)), "is gone")
 	must(t, errors.Join(commit(c, 1, kept), c.Abort(abi.Abort{Timeline: true})))
 	want(t, "files", p.layout(), []string{"1", "2"})
 	want(t, "litter", p.litter(), nil)
 }
 
-// expire drops the upload that comes last by name, as a lifecycle rule would.
-func (p place) expire() {
-	last := slices.Max(p.uploads())
-	for id := range p.Uploads(p.t, last) {
-		_, err := p.Do(http.MethodDelete, last, url.Values{"uploadId": {id}}, nil)
-		must(p.t, err)
+func TestDamagedStagingPublishesAndDeletesNothing(t *testing.T) {
+	for words, damage := range map[string]func(place, string){
+		"is gone":             func(p place, location string) { p.Delete(t, location) },
+		"has 5 bytes instead": func(p place, location string) { p.Put(t, location, []byte("short")) },
+	} {
+		p := newPlace(t, "out")
+		h := p.host("max_row_count=1")
+		must(t, commit(newCoordinator(t, h), 1, staging(t, h, 1, 1, 1))) // leaves its marker behind
+		s := staging(t, h, 2, 2, 4)
+		damage(p, p.location+stagedName(s.ID, 2))
+		before := p.litter()
+		for range 2 {
+			suite.WantError(t, commit(newCoordinator(t, h), 2, s), abi.Fatal, words, "nothing was published")
+		}
+		want(t, "files", p.layout(), []string{"1"})
+		want(t, "litter", p.litter(), before)
 	}
-}
-
-func TestAMissingUploadPublishesAndDeletesNothing(t *testing.T) {
-	p := newPlace(t, "out")
-	h := p.host("max_row_count=1")
-	must(t, commit(newCoordinator(t, h), 1, staging(t, h, 1, 1, 1))) // leaves its intent behind
-	s := staging(t, h, 2, 2, 4)
-	p.expire()
-	before := p.litter()
-	for range 2 {
-		suite.WantError(t, commit(newCoordinator(t, h), 2, s), abi.Fatal, "000002.json is gone", "nothing was published")
-	}
-	want(t, "files", p.layout(), []string{"1"})
-	want(t, "litter", p.litter(), before)
 }
 
 func TestForeignMetadataIsRefused(t *testing.T) {
@@ -177,7 +176,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		"s3.path=" + strings.Repeat("a/", 500): "more than 850 bytes",
 		"s3.bucket_name=lake/a":                "not the name of a bucket",
 		"s3.secret.key=":                       "s3.secret.key",
-		"max_file_size=1000GiB":                "maximum",
+		"max_file_size=5GiB":                   "maximum",
 		"format=parquet":                       "encode = json, csv or parquet",
 	} {
 		suite.WantError(t, p.host(property).Validate(), abi.InvalidConfig, words)

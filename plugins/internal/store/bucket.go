@@ -28,6 +28,9 @@ type buckets struct {
 	probed sync.Map
 }
 
+// Buckets returns the Store of a client that its caller uses too. It takes BUCKET/KEY for a location, and closes the client.
+func Buckets(client *s3.Client) Store { return &buckets{client: client} }
+
 func object(name string) s3.Object {
 	bucket, key, _ := strings.Cut(name, "/")
 	return s3.Object{Bucket: bucket, Key: key}

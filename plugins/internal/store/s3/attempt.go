@@ -30,10 +30,11 @@ func (c *Client) attempt(ctx context.Context, r *request, keys credentials.Crede
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stalled := fmt.Errorf("the server was silent for %v", c.stall)
-	watchdog := time.AfterFunc(c.stall, func() { cancel(stalled) })
+	stall := c.stall + r.slack
+	stalled := fmt.Errorf("the server was silent for %v", stall)
+	watchdog := time.AfterFunc(stall, func() { cancel(stalled) })
 	defer watchdog.Stop()
-	progress := func() { watchdog.Reset(c.stall) }
+	progress := func() { watchdog.Reset(stall) }
 
 	out := (&http.Request{Method: r.method, URL: r.url, Host: r.url.Host, Header: r.header.Clone()}).WithContext(ctx)
 	out.Header.Set("Accept-Encoding", "identity") // or net/http would unpack an object that is stored as gzip

@@ -81,10 +81,14 @@ func (c *Client) url(o Object, query url.Values) *url.URL {
 		u.Host = o.Bucket + "." + u.Host
 	}
 	u.Path += "/" + o.Key
-	// The server checks the signature against its own spelling, which escapes all but unreserved characters.
-	u.RawPath = strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(u.Path))
+	u.RawPath = escapePath(u.Path)
 	u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
 	return &u
+}
+
+// escapePath escapes all but unreserved characters, as the server does when it checks a signature.
+func escapePath(path string) string {
+	return strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(path))
 }
 
 // request is one operation, which must be safe to repeat.
@@ -96,6 +100,8 @@ type request struct {
 	header http.Header
 	body   []byte
 	read   reader
+	// slack is how much longer than usual the server may be silent.
+	slack time.Duration
 	// sts marks the request for the role's keys.
 	sts bool
 

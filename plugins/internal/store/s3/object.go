@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
 )
@@ -57,6 +58,16 @@ func (c *Client) PutNew(ctx context.Context, o Object, data []byte) error {
 		return abi.Errorf(abi.OutcomeUnknown, "%w", err)
 	}
 	return err
+}
+
+// Copy makes or replaces an object with the bytes of another, of that size, which may be up to 5 GB. They
+// stay on the server, which may be silent until it is done.
+func (c *Client) Copy(ctx context.Context, from, to Object, size int64) error {
+	const slowest = 8 << 20 // bytes a second
+	r := c.request("copying "+from.String()+" to", http.MethodPut, to, nil)
+	r.header.Set("X-Amz-Copy-Source", escapePath("/"+from.Bucket+"/"+from.Key))
+	r.read, r.slack = decode("CopyObjectResult", &struct{}{}), time.Duration(size/slowest)*time.Second
+	return c.do(ctx, r)
 }
 
 // Get returns a whole object.

@@ -174,6 +174,7 @@ func TestAnUploadOutlastsFaultsAtEachStep(t *testing.T) {
 	}
 	suite.WantError(t, upload(t, faulty(t, "POST uploadId", refuse(200, "InvalidPart")), newObject(), data), abi.TargetMismatch, "InvalidPart")
 	suite.WantError(t, upload(t, faulty(t, "POST uploadId", refuse(404, "NoSuchUpload")), newObject(), data), abi.TargetMismatch, "NoSuchUpload")
+	suite.WantError(t, upload(t, faulty(t, "POST uploadId", loseRequest, refuse(400, "InvalidPart")), newObject(), data), abi.OutcomeUnknown, "InvalidPart")
 }
 
 func TestAnAnswerCutShortIsAskedForAgain(t *testing.T) {

@@ -8,14 +8,15 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+
+	"github.com/sinkhost/sinkhost/abi"
 )
 
-// Upload is an unfinished multipart upload, which no listing of objects shows. It is part of the s3
-// connector's stored format.
-type Upload struct {
-	ID    string   `json:"id"`
-	ETags []string `json:"etags"`
-	Size  int64    `json:"size"`
+// multipart is an unfinished upload, which no listing of objects shows.
+type multipart struct {
+	ID    string
+	ETags []string
+	Size  int64
 }
 
 func (c *Client) begin(ctx context.Context, o Object) (id string, err error) {
@@ -33,7 +34,7 @@ func (c *Client) begin(ctx context.Context, o Object) (id string, err error) {
 	return begun.ID, err
 }
 
-func (c *Client) addPart(ctx context.Context, o Object, upload *Upload, data []byte) error {
+func (c *Client) addPart(ctx context.Context, o Object, upload *multipart, data []byte) error {
 	r := c.request("uploading", http.MethodPut, o, url.Values{"uploadId": {upload.ID}, "partNumber": {strconv.Itoa(len(upload.ETags) + 1)}})
 	r.body, r.read = data, func(response *http.Response) error {
 		upload.ETags, upload.Size = append(upload.ETags, response.Header.Get("ETag")), upload.Size+int64(len(data))
@@ -42,9 +43,9 @@ func (c *Client) addPart(ctx context.Context, o Object, upload *Upload, data []b
 	return c.do(ctx, r)
 }
 
-// Complete makes an upload an object. It fails with fs.ErrNotExist if the upload has been completed or
+// complete makes an upload an object. It fails with fs.ErrNotExist if the upload has been completed or
 // aborted, which may be the work of an attempt of its own.
-func (c *Client) Complete(ctx context.Context, o Object, upload Upload) (err error) {
+func (c *Client) complete(ctx context.Context, o Object, upload multipart) (err error) {
 	type part struct {
 		PartNumber int
 		ETag       string
@@ -62,18 +63,12 @@ func (c *Client) Complete(ctx context.Context, o Object, upload Upload) (err err
 	}
 	r.header.Set("Content-Type", "application/xml")
 	r.read = decode("CompleteMultipartUploadResult", &struct{}{})
-	return c.do(ctx, r)
-}
-
-// Pending reports whether an upload can still be completed.
-func (c *Client) Pending(ctx context.Context, o Object, upload Upload) (bool, error) {
-	r := c.request("looking for the upload of", http.MethodGet, o, url.Values{"uploadId": {upload.ID}, "max-parts": {"1"}})
-	r.read = decode("ListPartsResult", &struct{}{})
-	err := c.do(ctx, r)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+	err = c.do(ctx, r)
+	// MinIO spoils or drops an upload if the connection breaks while it completes it, so the file must be written anew.
+	if r.uncertain && abi.KindOf(err) == abi.TargetMismatch {
+		return abi.Errorf(abi.OutcomeUnknown, "%w", err)
 	}
-	return err == nil, err
+	return err
 }
 
 // AbortUploads drops every unfinished upload of one key.

@@ -13,8 +13,8 @@ const (
 	minPart = 5 << 20
 	// maxParts is S3's limit. Parts grow by minPart with each thousand.
 	maxParts = 10_000
-	// MaxSize is a size that a Writer can reach.
-	MaxSize = 250 << 30
+	// maxSize is a size that a Writer can reach.
+	maxSize = 250 << 30
 )
 
 // Writer writes one object, and holds up to one part of it. After an error it can only be closed.
@@ -24,7 +24,7 @@ type Writer struct {
 	object Object
 	before func(context.Context) error
 	buffer []byte
-	upload Upload
+	upload multipart
 	err    error
 }
 
@@ -64,7 +64,7 @@ func (c *Client) buffer(size int) []byte {
 
 func (w *Writer) flush(ctx context.Context) (err error) {
 	if len(w.upload.ETags) == maxParts {
-		return abi.Errorf(abi.Exhausted, "%s would have more than %d GiB", w.object, MaxSize>>30)
+		return abi.Errorf(abi.Exhausted, "%s would have more than %d GiB", w.object, maxSize>>30)
 	}
 	if !w.Multipart() {
 		if err := w.before(ctx); err != nil {
@@ -82,28 +82,20 @@ func (w *Writer) flush(ctx context.Context) (err error) {
 // Multipart reports whether an upload has been started.
 func (w *Writer) Multipart() bool { return w.upload.ID != "" }
 
-// Stage ends the writer with all its bytes in an upload that is yet to be completed.
-func (w *Writer) Stage(ctx context.Context) (Upload, error) {
-	defer w.Close()
-	if w.err != nil {
-		return Upload{}, w.err
-	}
-	err := w.flush(ctx)
-	return w.upload, err
-}
-
 // Publish ends the writer and makes the object, in one request if it is small.
 func (w *Writer) Publish(ctx context.Context) error {
 	defer w.Close()
-	if w.err == nil && !w.Multipart() {
+	if w.err != nil {
+		return w.err
+	} else if !w.Multipart() {
 		return w.client.Put(ctx, w.object, w.buffer)
 	}
-	upload, err := w.Stage(ctx)
-	if err != nil {
+	if err := w.flush(ctx); err != nil {
 		return err
 	}
-	if err = w.client.Complete(ctx, w.object, upload); errors.Is(err, fs.ErrNotExist) {
-		if size, sizeErr := w.client.Size(ctx, w.object); !errors.Is(sizeErr, fs.ErrNotExist) && (sizeErr != nil || size == upload.Size) {
+	err := w.client.complete(ctx, w.object, w.upload)
+	if errors.Is(err, fs.ErrNotExist) {
+		if size, sizeErr := w.client.Size(ctx, w.object); !errors.Is(sizeErr, fs.ErrNotExist) && (sizeErr != nil || size == w.upload.Size) {
 			return sizeErr
 		}
 	}
