@@ -3,10 +3,14 @@ package main
 import (
 	"maps"
 	"os"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/sdk/client"
 	"github.com/sinkhost/sinkhost/test/built"
 	"github.com/sinkhost/sinkhost/test/readers"
 	"github.com/sinkhost/sinkhost/test/rig"
@@ -29,6 +33,9 @@ func tablesIn(t *testing.T, location string, s3 map[string]string) suite.Target 
 			var pairs []string
 			if table.Schema.Index("part") >= 0 {
 				pairs = []string{"partition_by=part", "hoodie.datasource.write.hive_style_partitioning=true", "clean.retain_commits=2"}
+			} else if s3 != nil && len(table.Schema.Key) > 0 {
+				// The suite restarts a server after counting one write for each batch that it sent.
+				pairs = []string{"hoodie.bucket.index.num.buckets=1"}
 			}
 			s := l.sinkOf(factory{}, abi.Local, table.Schema, pairs...)
 			rig.Must(t, s.writer().Close())
@@ -64,6 +71,52 @@ func onEachStore(t *testing.T, run func(*testing.T, suite.Target)) {
 func TestSuite(t *testing.T) { onEachStore(t, suite.Run) }
 
 func TestKills(t *testing.T) { onEachStore(t, suite.Kills) }
+
+// The kills meet the writers' commits to one file group, which are all that local writers wait for. A client
+// sends again what was not acknowledged.
+func TestKillsOfLocalWriters(t *testing.T) {
+	readers.Need(t)
+	const writers, kills = 4, 6
+	host := rig.Start(t, rig.Options{Connectors: []string{folder}, Build: []string{"-tags=faults"}})
+	s := lake{t: t, path: host.Dir}.sink(abi.Local, "writer int32 key, n int32 key",
+		"connector=hudi", "commit.mode=local", "hoodie.bucket.index.num.buckets=1", "clean.retain_commits=2", "commit.takeover.timeout=300ms")
+	var acknowledged [writers]int
+	for life := 0; life <= kills; life++ {
+		var running sync.WaitGroup
+		var total atomic.Int32
+		for i := range writers {
+			w, process := host.Writer(client.Sink{ID: 1, Database: "db", Name: "orders", Schema: s.Sink.Schema, Properties: s.Sink.Properties}), host.Process
+			running.Go(func() {
+				for again := true; again; again = life < kills {
+					n := acknowledged[i]
+					err := w.Write(uint64(n+1), suite.Batch(t, s.Sink.Schema, insert(i, n)))
+					if err == nil {
+						_, err = w.Checkpoint(uint64(n + 1))
+					}
+					if err != nil {
+						if life == kills || total.Load() < writers+1 {
+							t.Error(err)
+						}
+						return
+					}
+					if acknowledged[i]++; total.Add(1) == writers+1 {
+						time.AfterFunc(time.Duration(life)*5*time.Millisecond, process.Kill)
+					}
+				}
+			})
+		}
+		if running.Wait(); life < kills {
+			host.Crash()
+		}
+	}
+	var rows [][]any
+	for i, count := range acknowledged {
+		for n := range count {
+			rows = append(rows, row(i, n))
+		}
+	}
+	s.want(rows...)
+}
 
 // fates are those of any Parquet file, but for what Avro has no type for.
 func fates() map[string]string {
