@@ -33,7 +33,8 @@ type Target struct {
 	Dir string
 	// Modes are those that the connector takes, if not all that its guarantee allows.
 	Modes []abi.CommitMode
-	// Create makes an empty table, topic, index or prefix of keys.
+	// Create makes an empty table, topic, index or prefix of keys. For Run, which counts the writes that reach the
+	// connector, all its rows must fall into one bucket.
 	Create func(t *testing.T, table Table) Place
 	// Awkward is a name for one, with as many odd characters as the target allows. A number is added to it.
 	Awkward string
