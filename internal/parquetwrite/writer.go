@@ -12,7 +12,6 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
-	"github.com/parquet-go/parquet-go/compress/zstd"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
@@ -34,7 +33,7 @@ const (
 
 var (
 	codecs = map[string]compress.Codec{
-		"zstd": &zstd.Codec{Level: zstd.SpeedFastest}, "snappy": &parquet.Snappy, "gzip": &parquet.Gzip, "none": &parquet.Uncompressed,
+		"zstd": zstdCodec, "snappy": &parquet.Snappy, "gzip": &parquet.Gzip, "none": &parquet.Uncompressed,
 	}
 	chunks = parquet.NewChunkBufferPool(chunkSize)
 

@@ -185,6 +185,18 @@ func TestOnlyRepeatingTextGetsADictionary(t *testing.T) {
 	}
 }
 
+func TestTextWithoutRepeatsIsCompressed(t *testing.T) {
+	random, digest := rand.NewChaCha8([32]byte{}), make([]byte, 500)
+	var values [][]any
+	for range 2000 {
+		_, _ = random.Read(digest)
+		values = append(values, []any{fmt.Sprintf("%x", digest)})
+	}
+	if _, written := writeFile(t, rowsOf(t, []batch.Field{batch.Col("hex", batch.Varchar)}, values...), abi.Parquet{}, 2000); written.Size > 1_200_000 {
+		t.Errorf("2 MB of hex digits take %d bytes", written.Size)
+	}
+}
+
 func TestSlotsAreTheLibrarysValues(t *testing.T) {
 	text := []byte("text")
 	for ours, theirs := range map[value]parquet.Value{
