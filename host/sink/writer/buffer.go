@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// maxBuckets bounds the buckets that hold rows, whose own weight their sizes leave out.
-	maxBuckets = 1024
+	// maxBuckets bounds the buckets that hold rows, whose own weight their sizes leave out. That grows with
+	// the columns, so beyond minBuckets they have no more than maxBucketColumns in all.
+	maxBuckets, minBuckets, maxBucketColumns = 16 << 10, 1 << 10, 128 << 10
 	// maxBucketIDs bounds the values whose ids are remembered.
 	maxBucketIDs = 1 << 16
 )
@@ -148,10 +149,13 @@ func (b *buffer) route(value []byte, from, to int, flush flusher) error {
 	if size >= b.batchSize {
 		return b.flush(target, flush)
 	}
-	for b.total >= b.maxSize || len(b.buckets) > maxBuckets {
-		largest := slices.MaxFunc(slices.Collect(maps.Values(b.buckets)), func(x, y *bucket) int { return cmp.Compare(x.size, y.size) })
-		if err := b.flush(largest, flush); err != nil {
-			return err
+	for b.total >= b.maxSize || len(b.buckets) > min(maxBuckets, max(minBuckets, maxBucketColumns/len(b.schema.Columns))) {
+		// Several go at once, or each row would pay for a search of all.
+		bySize := slices.SortedFunc(maps.Values(b.buckets), func(x, y *bucket) int { return cmp.Compare(y.size, x.size) })
+		for _, largest := range bySize[:max(1, len(bySize)/8)] {
+			if err := b.flush(largest, flush); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
