@@ -67,6 +67,7 @@ func TestAKeyMovesBetweenPartitions(t *testing.T) {
 		s := inFolder(t).sink(mode, "id int32 key, state varchar", "partition_by=state")
 		s.send(insert(4, "open"), insert(5, "open"), insert(6, "open"), insert(7, "open"))
 		s.send(from(4, "open"), to(4, "done"), insert(5, "done"), remove(6, nil), to(7, "held"), to(7, nil))
+		s.send(remove(8, nil)) // an instant without files
 		s.wantSound(row(4, "done"), row(5, "done"), row(7, nil))
 		suite.WantRows(t, ask[[][]any](s.lake, "duckdb_rows", []string{"id", "state"}), s.rows()...)
 	})

@@ -66,7 +66,7 @@ func TestARepeatIsKnownAfterOthersHaveCommittedAndArchived(t *testing.T) {
 	if slices.ContainsFunc(l.commits(), func(c commit) bool { return c.Extra["sinkhost.timeline"] == s.Sink.Timeline }) {
 		t.Fatal("the instant was not archived")
 	}
-	s.successor()
+	s.takeOver()
 	s.commit(staged)
 	s.wantSound(rows...)
 }
@@ -88,7 +88,7 @@ func TestAnotherCommitAtOrBelowTheLastEpochFails(t *testing.T) {
 func TestADeposedCoordinatorCannotCommit(t *testing.T) {
 	s := inFolder(t).sink(abi.Coordinated, "id int32")
 	staged, old := s.stage(insert(1)), s.coordinator()
-	s.successor()
+	s.takeOver()
 	_, err := old.Commit(staged.Epoch, staged)
 	suite.WantError(t, err, abi.Fenced)
 	s.want()

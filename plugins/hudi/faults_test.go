@@ -9,7 +9,6 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/plugins/internal/store"
-	"github.com/sinkhost/sinkhost/sdk/sinktest"
 	"github.com/sinkhost/sinkhost/test/rig"
 	"github.com/sinkhost/sinkhost/test/suite"
 )
@@ -40,9 +39,12 @@ func (p *trap) moment(what string) error {
 }
 
 func (p *trap) around(what string, change func() error) error {
-	if err := p.moment("before " + what); err != nil {
-		return err
-	} else if err := change(); err != nil {
+	if !p.deadly || p.sprung != "" { // to die before a change is to die after the last
+		if err := p.moment("before " + what); err != nil {
+			return err
+		}
+	}
+	if err := change(); err != nil {
 		return err
 	}
 	return p.moment("after " + what)
@@ -135,7 +137,7 @@ func (c scene) atEveryMoment(mode abi.CommitMode, play func(sound, victim *sink,
 			play(sound, victim, p, func() { p.left = n })
 		}()
 		if p.sprung == "" {
-			if n < 40 {
+			if n < 20 {
 				t.Fatalf("there were only %d moments", n)
 			}
 			return
@@ -154,11 +156,11 @@ func (s *sink) wantOneOf(tables ...[][]any) int {
 	return i
 }
 
-// successor returns a coordinator of a higher generation than that of another host's first.
-func (s *sink) successor() *sinktest.Coordinator {
+// takeOver opens a coordinator whose generation is above that of any host's first.
+func (s *sink) takeOver() {
 	s.coordinator()
 	s.boss = nil
-	return s.coordinator()
+	s.coordinator()
 }
 
 // One commit has two epochs. A reader finds whole epochs wherever it dies, and the next coordinator finishes it.
@@ -174,7 +176,7 @@ func TestCrashAtEveryStep(t *testing.T) {
 				t.Fatal("the commit returned", err)
 			}
 			sound.wantOneOf(c.tables[:3]...)
-			sound.successor()
+			sound.takeOver()
 			sound.commit(stages...)
 			sound.wantSound(c.tables[2]...)
 			if n := len(sound.commits()); n != 3 {
@@ -218,7 +220,7 @@ func TestPauseAtEveryStep(t *testing.T) {
 			staged := sound.stage(c.epochs[0]...)
 			victim.coordinator()
 			p.spring = func() error {
-				sound.successor()
+				sound.takeOver()
 				sound.commit(staged)
 				sound.send(c.epochs[1]...)
 				return nil
@@ -236,7 +238,7 @@ func TestPauseAtEveryStep(t *testing.T) {
 
 // A local writer sleeps until another has taken the table from it, and still delivers its rows once.
 func TestLocalPauseAtEveryStep(t *testing.T) {
-	forEachScene(t, func(t *testing.T, c scene) {
+	forEachScene(t, func(_ *testing.T, c scene) {
 		c.atEveryMoment(abi.Local, func(sound, victim *sink, p *trap, arm func()) {
 			want := c.tables[1]
 			p.spring = func() error {

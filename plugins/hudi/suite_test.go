@@ -58,6 +58,7 @@ func s3Target(t *testing.T) suite.Target {
 	return target
 }
 
+// onEachStore runs S3 alone and first, which also has the module compiled once for all.
 func onEachStore(t *testing.T, run func(*testing.T, suite.Target)) {
 	t.Run("s3", func(t *testing.T) { run(t, s3Target(t)) })
 	for name, scheme := range map[string]string{"path": "", "file URL": "file://"} {
@@ -75,17 +76,14 @@ func TestKills(t *testing.T) { onEachStore(t, suite.Kills) }
 // The kills meet the writers' commits to one file group, which are all that local writers wait for. A client
 // sends again what was not acknowledged.
 func TestKillsOfLocalWriters(t *testing.T) {
-	readers.Need(t)
 	const writers, kills = 4, 6
-	host := rig.Start(t, rig.Options{Connectors: []string{folder}, Build: []string{"-tags=faults"}})
-	s := lake{t: t, path: host.Dir}.sink(abi.Local, "writer int32 key, n int32 key",
-		"connector=hudi", "commit.mode=local", "hoodie.bucket.index.num.buckets=1", "clean.retain_commits=2", "commit.takeover.timeout=300ms")
+	host, s := hosted(t, "writer int32 key, n int32 key", "hoodie.bucket.index.num.buckets=1", "clean.retain_commits=2", "commit.takeover.timeout=300ms")
 	var acknowledged [writers]int
 	for life := 0; life <= kills; life++ {
 		var running sync.WaitGroup
 		var total atomic.Int32
 		for i := range writers {
-			w, process := host.Writer(client.Sink{ID: 1, Database: "db", Name: "orders", Schema: s.Sink.Schema, Properties: s.Sink.Properties}), host.Process
+			w, process := host.Writer(s.remote()), host.Process
 			running.Go(func() {
 				for again := true; again; again = life < kills {
 					n := acknowledged[i]
@@ -116,6 +114,32 @@ func TestKillsOfLocalWriters(t *testing.T) {
 		}
 	}
 	s.want(rows...)
+}
+
+// The host gathers each file group's rows, which must neither part an update's halves nor pair those of two.
+func TestPrecombineInTheHostsBuckets(t *testing.T) {
+	host, s := hosted(t, "id int32 key, state varchar, at int64", "precombine.field=at", "partition_by=state", "hoodie.bucket.index.num.buckets=2")
+	w := host.Writer(s.remote())
+	for i, changes := range [][]suite.Change{
+		{insert(1, "open", 5), insert(4, "open", 2), insert(6, "open", 5)},
+		{from(1, "open", 5), to(2, "open", 5), from(4, "open", 2), to(1, "open", 2), from(6, "open", 5), to(6, "done", 4)},
+	} {
+		rig.Must(t, w.Write(uint64(i+1), suite.Batch(t, s.Sink.Schema, changes...)))
+		_, err := w.Checkpoint(uint64(i + 1))
+		rig.Must(t, err)
+	}
+	s.wantSound(row(1, "open", 2), row(2, "open", 5), row(6, "open", 5))
+}
+
+// hosted starts the binary for a local sink in a folder.
+func hosted(t *testing.T, columns string, pairs ...string) (*rig.Host, *sink) {
+	readers.Need(t)
+	host := rig.Start(t, rig.Options{Connectors: []string{folder}, Build: []string{"-tags=faults"}})
+	return host, lake{t: t, path: host.Dir}.sink(abi.Local, columns, append(pairs, "connector=hudi", "commit.mode=local")...)
+}
+
+func (s *sink) remote() client.Sink {
+	return client.Sink{ID: 1, Database: "db", Name: s.Sink.Name, Schema: s.Sink.Schema, Properties: s.Sink.Properties}
 }
 
 // fates are those of any Parquet file, but for what Avro has no type for.

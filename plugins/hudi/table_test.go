@@ -60,6 +60,11 @@ func TestSinksThatNoTableCanServe(t *testing.T) {
 	l := inFolder(t)
 	l.put("other.parquet", "")
 	refusal{"id int32", "", abi.TargetMismatch, "choose an empty folder"}.check(l)
+	refusal{"id int32", "path=" + l.path + "/other.parquet", abi.TargetMismatch, "not a directory"}.check(l)
+}
+
+func TestAMissingBucketIsNamed(t *testing.T) {
+	suite.WantError(t, onS3(t).sink(abi.Local, "id int32", "path=s3://missing/orders").Validate(), abi.TargetMismatch, "missing")
 }
 
 const orders = "id int32 key, part int32, at int64, total int64"

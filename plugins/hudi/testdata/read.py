@@ -21,25 +21,16 @@ def _open(path, s3):
     return HudiTable(f"{scheme or 'file'}://{urllib.parse.quote(rest)}", readers.hudi_options(s3))
 
 
-def _rows(batches, columns):
-    # A file that was written before a column was added lacks it.
-    found = []
-    for batch in batches:
-        arrays = [batch[name] if name in batch.schema.names else pa.nulls(batch.num_rows) for name in columns]
-        found += readers.rows(pa.table(arrays, names=columns))
-    return found
-
-
 def rows(path, s3, columns, as_of=None):
     """Returns a snapshot, of the last instant or another."""
     options = HudiReadOptions().with_as_of_timestamp(as_of) if as_of else None
-    return _rows(_open(path, s3).read(options), columns)
+    return readers.rows(_open(path, s3).read(options), columns)
 
 
 def changed_rows(path, s3, columns, after):
     """Returns the rows of an incremental query."""
     options = HudiReadOptions().with_query_type(HudiQueryType.Incremental).with_start_timestamp(after)
-    return _rows(_open(path, s3).read(options), columns)
+    return readers.rows(_open(path, s3).read(options), columns)
 
 
 def duckdb_rows(path, s3, columns):

@@ -28,7 +28,7 @@ func parseProperties(file []byte) properties {
 			}
 		}
 		end := 0
-		for ; end < len(line) && !strings.Contains("=:"+blanks, line[end:end+1]); end++ {
+		for ; end < len(line) && strings.IndexByte("=:"+blanks, line[end]) < 0; end++ {
 			if line[end] == '\\' {
 				end++
 			}
