@@ -23,9 +23,8 @@ func NewParquetEncoder(w io.Writer, schema *batch.Schema, layout abi.Parquet, ma
 // Sieve finds the rows that a Parquet layout cannot hold. Unless the layout has an op field, only the key
 // of a row that is removed must fit.
 type Sieve struct {
-	encoder   *Encoder
-	changelog bool
-	kept      *batch.Builder
+	encoder *Encoder
+	kept    *batch.Builder
 }
 
 // NewSieve fails as NewParquetEncoder would, if the layout does not suit the schema.
@@ -34,7 +33,7 @@ func NewSieve(schema *batch.Schema, layout abi.Parquet) (*Sieve, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Sieve{encoder: e, changelog: layout.OpField != "", kept: batch.NewBuilder(schema)}, nil
+	return &Sieve{encoder: e, kept: batch.NewBuilder(schema)}, nil
 }
 
 // Sift passes each row that does not fit to Reject, and returns the others, which are valid until the
@@ -58,7 +57,7 @@ func (s *Sieve) Sift(ctx context.Context, rows *batch.Batch) (*batch.Batch, erro
 			return nil, err
 		}
 		end := bad
-		if !s.changelog && bad > kept && keepsKey(rows.Row(bad-1), rows.Row(bad)) {
+		if bad > kept && keepsKey(rows.Row(bad-1), rows.Row(bad)) {
 			end--
 		}
 		s.kept.AppendRows(rows, kept, end)

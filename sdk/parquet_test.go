@@ -22,7 +22,7 @@ func TestASieveLeavesTheTableAsIfBadChangesNeverCame(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for opField, want := range map[string]string{"": "[2 3 5 5 6] [1 4 7]", "op": "[2 4 5 6] [1 3 4 5 7]"} {
+	for opField, want := range map[string]string{"": "[2 3 5 5 6] [1 4 7]", "op": "[2 5 6] [1 3 4 5 7]"} {
 		var kept, rejected []int32
 		ctx := badrow.WithHandler(t.Context(), func(row badrow.Row) error {
 			rejected = append(rejected, row.Int32(0))

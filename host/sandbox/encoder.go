@@ -70,10 +70,11 @@ func (i *Instance) encoderOpen(m engine.Memory, a []uint64) (int64, error) {
 			return 0, err
 		}
 	}
-	if e.stream, err = rowstream.New(e, &request, e.work); err != nil {
-		return 0, err
+	if e.stream, err = rowstream.New(e, &request, e.work); err == nil {
+		err = e.hold(schemaWeight * int64(a[1]))
 	}
-	if err := e.hold(schemaWeight * int64(a[1])); err != nil {
+	if err != nil {
+		e.release(e.held)
 		return 0, err
 	}
 	return i.encoders.add(e), nil

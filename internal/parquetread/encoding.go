@@ -128,6 +128,7 @@ var widths = map[format.Type]int{format.Boolean: 1, format.Int32: 4, format.Int6
 
 func readPlain(s *stored, data []byte, count int) (*values, error) {
 	v := &values{data: data, count: count, width: widths[s.Type.V]}
+	used := 0
 	switch {
 	case count < 0 || count > 8*len(data):
 		return nil, errShort
@@ -136,6 +137,7 @@ func readPlain(s *stored, data []byte, count int) (*values, error) {
 		for i := range v.data {
 			v.data[i] = data[i/8] >> (i % 8) & 1
 		}
+		used = len(data) // writers differ in how many bytes they round up to
 	case s.Type.V == format.ByteArray:
 		v.ends = make([]uint32, count)
 		for i, rest := 0, data; i < count; i++ {
@@ -143,13 +145,20 @@ func readPlain(s *stored, data []byte, count int) (*values, error) {
 			if _, rest, err = cutSized(rest); err != nil {
 				return nil, err
 			}
-			v.ends[i] = uint32(len(data) - len(rest))
+			used = len(data) - len(rest)
+			v.ends[i] = uint32(used)
 		}
 	case s.Type.V == format.FixedLenByteArray:
 		v.width = int(s.TypeLength.V)
 	}
 	if v.width < 0 || count*v.width > len(v.data) {
 		return nil, errShort
+	} else if s.Type.V != format.Boolean {
+		used += count * v.width
+	}
+	// Some writers add eight zeros. Anything else means that the schema has misled about the levels.
+	if rest := data[used:]; len(rest) > 0 && string(rest) != "\x00\x00\x00\x00\x00\x00\x00\x00" {
+		return nil, damaged("a page of %q goes on after its values", s.Name)
 	}
 	return v, nil
 }

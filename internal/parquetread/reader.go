@@ -160,6 +160,9 @@ func (r *Reader) readFooter() error {
 	if err != nil {
 		return err
 	}
+	if err := checkGroups(&file, root); err != nil {
+		return err
+	}
 	r.groups = file.RowGroups
 	r.columns, err = r.fields(r.request.Schema.Columns, root)
 	if err != nil {
@@ -174,9 +177,6 @@ func (r *Reader) beginGroup() error {
 	r.groups, r.left, r.wanted = r.groups[1:], group.NumRows, nil
 	r.held, r.groupHeld = r.held-r.groupHeld, 0
 	for _, l := range r.leaves {
-		if l.stored.column >= len(group.Columns) {
-			return damaged("a row group lacks column %q", l.stored.Name)
-		}
 		chunk := &group.Columns[l.stored.column].MetaData
 		start := chunk.DataPageOffset
 		if chunk.DictionaryPageOffset > 0 && (chunk.DictionaryPageOffset < start || start == 0) {

@@ -288,6 +288,24 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	}
 }
 
+func TestNoFlippedBitOfAFooterLosesRows(t *testing.T) {
+	columns := []batch.Field{batch.Col("id", batch.Int64), batch.Col("note", batch.Varchar)}
+	file, want := write(t, rowsOf(t, append(columns, batch.Col("unread", batch.Decimal)), 9, func(i int) []any {
+		return []any{i, fmt.Sprint(i % 2), map[bool]any{true: "NaN"}[i == 5]} // which ends a row group
+	}), abi.Parquet{RowGroupBytes: 1})
+	for i := range want {
+		want[i] = strings.TrimSuffix(want[i], "NULL ")
+	}
+	wantRows(t, "the whole file", file, columns, want)
+	for bit := range 8 * (int(binary.LittleEndian.Uint32(file[len(file)-8:])) + 8) {
+		flipped := bytes.Clone(file)
+		flipped[len(file)-1-bit/8] ^= 1 << (bit % 8)
+		if got, _, err := read(flipped, columns, 64<<20); err == nil && !slices.Equal(got, want) {
+			t.Errorf("with bit %d from the end flipped, %d other rows are read: %q", bit, len(got), got[:min(len(got), 2)])
+		}
+	}
+}
+
 // Pages have checksums, which would end most attempts early, so the seeds are written without by pyarrow too.
 func FuzzReader(f *testing.F) {
 	file, columns, _ := sample(f, 0, 20)

@@ -3,6 +3,7 @@ package parquetread
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
@@ -67,6 +68,40 @@ func readSchema(elements []format.SchemaElement) (*stored, error) {
 		return s, nil
 	}
 	return read(&stored{}, 0)
+}
+
+// checkGroups holds a footer, which has no checksum, against itself. A wrong count would pass for fewer
+// rows, and a wrong name for a column of NULLs.
+func checkGroups(file *format.FileMetaData, root *stored) error {
+	left := file.NumRows
+	for _, group := range file.RowGroups {
+		if group.NumRows < 0 || group.NumRows > left {
+			return damaged("its row groups have more rows than it has")
+		}
+		if rest, ok := root.describes(group.Columns, nil); !ok || len(rest) > 0 {
+			return damaged("a row group has other columns than its schema")
+		}
+		left -= group.NumRows
+	}
+	if left != 0 {
+		return damaged("its row groups have fewer rows than it has")
+	}
+	return nil
+}
+
+// describes reports whether the first chunks are those of the leaves below s, which is at path.
+func (s *stored) describes(chunks []format.ColumnChunk, path []string) (rest []format.ColumnChunk, ok bool) {
+	if s.isLeaf() {
+		if len(chunks) == 0 {
+			return nil, false
+		}
+		return chunks[1:], chunks[0].MetaData.Type == s.Type.V && slices.Equal(chunks[0].MetaData.PathInSchema, path)
+	}
+	ok = true
+	for i := 0; ok && i < len(s.children); i++ {
+		chunks, ok = s.children[i].describes(chunks, append(path, s.children[i].Name))
+	}
+	return chunks, ok
 }
 
 // part is a column of the batch, or a part of a nested one, and where the file has it.

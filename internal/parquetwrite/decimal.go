@@ -97,7 +97,7 @@ func unscale(text []byte, precision, scale int) (n int128, err error) {
 		case digit > 9:
 			return n, errNotDecimal
 		case point && fraction == scale && digit != 0:
-			return n, fmt.Errorf("it has more than the %d digits after the point that decimal(%d, %[1]d) holds, and is not rounded", scale, precision)
+			return n, fmt.Errorf("it has more than the %d digits after the point that decimal(%d, %[1]d) holds, and is not rounded; give the column a larger scale, or make it a float at the source", scale, precision)
 		case point && fraction == scale:
 			continue
 		case point:

@@ -2,6 +2,7 @@ package parquetwrite
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 	"maps"
@@ -11,6 +12,9 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 )
+
+// maxKeys bounds the library's search among them, which is quadratic.
+const maxKeys = 1024
 
 // output counts the file's bytes, and can hold back its end.
 type output struct {
@@ -30,10 +34,12 @@ func (o *output) Write(p []byte) (int, error) {
 
 // Finish ends the file. The library's footer is replaced by one with mended statistics.
 func (w *Writer) Finish(metadata map[string]string) (abi.Written, error) {
-	if err := w.Flush(); err != nil {
+	if len(metadata) > maxKeys {
+		return abi.Written{}, abi.Errorf(abi.Exhausted, "a Parquet footer may have %d keys of metadata", maxKeys)
+	} else if err := w.Flush(); err != nil {
 		return abi.Written{}, err
 	}
-	if err := w.meter(w.buffers() + 4*w.kept); err != nil {
+	if err := w.meter(w.plan + w.buffers() + 4*w.kept); err != nil {
 		return abi.Written{}, err
 	}
 	if w.file == nil {
@@ -43,9 +49,7 @@ func (w *Writer) Finish(metadata map[string]string) (abi.Written, error) {
 		w.file.SetKeyValueMetadata(key, metadata[key])
 	}
 	written, err := w.end()
-	if w.file, w.err = nil, errFinished; err != nil {
-		w.err = err
-	}
+	_ = w.spoil(cmp.Or(err, errFinished))
 	return written, err
 }
 

@@ -16,9 +16,20 @@ import (
 // maxLeaves bounds the columns of a file, each of which has buffers of its own.
 const maxLeaves = 10_000
 
+const (
+	// maxParts bounds the columns with all the groups above them, and partWeight is about the memory of one.
+	maxParts, partWeight = 4 * maxLeaves, 512
+	// maxPaths bounds the names from the top to each leaf, which the footer repeats for each row group.
+	maxPaths = 4 << 20
+)
+
+var errTooWide = fmt.Errorf("a Parquet file may have %d columns and fields", maxLeaves)
+
 // part is a column of the file, or a part of a nested one.
 type part struct {
-	name     string
+	name string
+	// path is about the size of the names down to it.
+	path     int
 	id       int
 	required bool
 	// from is the position of its values among the batch's columns, or its parent's.
@@ -38,6 +49,8 @@ type part struct {
 type planner struct {
 	layout *abi.Parquet
 	leaves []*leaf
+	// parts counts all, and paths sums those of the leaves.
+	parts, paths int
 }
 
 // fields plans the columns, or the fields of a struct.
@@ -77,6 +90,9 @@ func (p *planner) add(f abi.ParquetField, have []batch.Field, from int, parent *
 	}
 	t, first := have[from].Type, len(p.leaves)
 	n := &part{name: f.Name, id: f.ID, required: f.Required, fallible: f.Required, from: from, kind: t.Kind, definition: parent.definition, repetition: parent.repetition}
+	if n.path, p.parts = parent.path+len(f.Name)+32, p.parts+1; p.parts > maxParts {
+		return errTooWide
+	}
 	if parent.repeats() {
 		n.definition++
 	}
@@ -113,14 +129,16 @@ func (p *planner) entries(stored []abi.ParquetField, have []batch.Field, n *part
 	}
 	pair[0].Name, pair[0].Required, pair[1].Name = "key", true, "value"
 	n.repetition++
-	entry := &part{required: true, kind: batch.Struct, definition: n.definition + 1, repetition: n.repetition}
+	entry := &part{path: n.path + 32, required: true, kind: batch.Struct, definition: n.definition + 1, repetition: n.repetition}
 	n.children, n.fallible = []*part{entry}, true
 	return cmp.Or(p.add(pair[0], have, 0, entry), p.add(pair[1], have, 1, entry))
 }
 
 func (p *planner) addLeaf(f abi.ParquetField, n *part) (err error) {
 	if len(p.leaves) == maxLeaves {
-		return fmt.Errorf("a Parquet file may have %d columns and fields", maxLeaves)
+		return errTooWide
+	} else if p.paths += n.path; p.paths > maxPaths {
+		return fmt.Errorf("the full names of a Parquet file's columns may take %d MiB in all", maxPaths>>20)
 	}
 	if f.Type == "" {
 		f.Type, f.Precision, f.Scale = suited[n.kind], p.layout.DecimalPrecision, p.layout.DecimalScale

@@ -56,6 +56,8 @@ type Writer struct {
 	// groupSize and maxSize are those of a row group and of the file.
 	groupSize, maxSize int64
 	meter              Meter
+	// plan is the memory of the parts, and paths that of their names in a row group's footer.
+	plan, paths int64
 
 	out     *output
 	file    *parquet.Writer // nil before the first rows
@@ -95,7 +97,8 @@ func New(w io.Writer, request *abi.Encoder, meter Meter) (*Writer, error) {
 		writer.opField = layout.OpField
 	}
 	writer.leaves, writer.pageSize = p.leaves, min(max(pagesSize/len(p.leaves), smallestPage), largestPage)
-	return writer, nil
+	writer.plan, writer.paths = int64(p.parts*partWeight+p.paths), int64(p.paths)
+	return writer, meter(writer.plan)
 }
 
 // start waits for the first values, which show where a dictionary will pay.
@@ -123,10 +126,10 @@ func (w *Writer) start() {
 
 // Footprint is about the memory that the writer holds between calls.
 func (w *Writer) Footprint() int64 {
-	if w.file == nil || w.err != nil {
-		return 0
+	if w.file == nil {
+		return w.plan
 	}
-	return w.buffers() + w.slack + w.kept + w.Size() - w.out.size
+	return w.plan + w.buffers() + w.slack + w.kept + w.Size() - w.out.size
 }
 
 func (w *Writer) buffers() int64 {
@@ -135,7 +138,7 @@ func (w *Writer) buffers() int64 {
 
 // Size returns the bytes written, and an estimate of those that the open row group will take.
 func (w *Writer) Size() int64 {
-	if w.file == nil || w.err != nil {
+	if w.file == nil {
 		return w.out.size
 	}
 	return w.file.Size()
@@ -179,9 +182,22 @@ func (w *Writer) drop(leaves []*leaf, cost int64) {
 func (w *Writer) Encode(rows *batch.Batch, from, to int) (int, error) {
 	row := from
 	for w.err == nil && row < to && (w.maxSize <= 0 || w.Size() < w.maxSize) {
-		row, w.err = w.encodeStep(rows, row, to)
+		var err error
+		row, err = w.encodeStep(rows, row, to)
+		_ = w.spoil(err)
 	}
 	return row - from, w.err
+}
+
+// spoil ends the file if there is an error, and lets go of its memory.
+func (w *Writer) spoil(err error) error {
+	if err != nil {
+		w.file, w.err = nil, err
+		for _, l := range w.leaves {
+			l.groups, l.slots = nil, nil
+		}
+	}
+	return err
 }
 
 func (w *Writer) encodeStep(rows *batch.Batch, from, to int) (int, error) {
@@ -189,7 +205,7 @@ func (w *Writer) encodeStep(rows *batch.Batch, from, to int) (int, error) {
 	if bad != nil {
 		return from, bad.err(rows)
 	}
-	if err := w.meter(max(w.Footprint()-w.slack, w.buffers()) + max(cost, w.slack)); err != nil {
+	if err := w.meter(max(w.Footprint()-w.slack, w.plan+w.buffers()) + max(cost, w.slack)); err != nil {
 		return from, err
 	}
 	defer w.drop(w.leaves, cost)
@@ -257,6 +273,6 @@ func (w *Writer) Flush() error {
 	for _, l := range w.leaves {
 		w.kept += int64(chunkWeight + 2*len(l.groups[w.groups].upper) + 2*len(l.groups[w.groups].lower) + 4*l.node.Type().Length())
 	}
-	w.groups, w.open, w.err = w.groups+1, false, w.file.Flush()
-	return w.err
+	w.groups, w.open, w.kept = w.groups+1, false, w.kept+w.paths
+	return w.spoil(w.file.Flush())
 }

@@ -267,6 +267,50 @@ func TestTheFootprintIsBoundedAndTrue(t *testing.T) {
 	}
 }
 
+func TestASpoiledFileHoldsNoMoreThanItsFootprint(t *testing.T) {
+	columns := []batch.Field{batch.Col("bulk", batch.Varchar), batch.Col("price", batch.Decimal)}
+	good, bad := rowsOf(t, columns, slices.Repeat([][]any{{"", "1.5"}}, 100_000)...), rowsOf(t, columns, []any{"", "NaN"})
+	before := liveBytes()
+	w, err := New(io.Discard, &abi.Encoder{Schema: *good.Schema(), Parquet: abi.Parquet{Compression: "none"}}, unmetered)
+	for i := 0; i < 15 && err == nil; i++ {
+		_, err = w.Encode(good, 0, good.Len())
+	}
+	must(t, err)
+	_, err = w.Encode(bad, 0, 1)
+	if held := liveBytes() - before; err == nil || held > w.Footprint()+1<<20 {
+		t.Errorf("after %v, %d KiB are held, and the footprint is %d KiB", err, held>>10, w.Footprint()>>10)
+	}
+	runtime.KeepAlive(good)
+}
+
+func TestLimitsOfAFile(t *testing.T) {
+	fields := func(n int) (fields []batch.Field) {
+		for i := range n {
+			fields = append(fields, batch.Col(fmt.Sprint(i), batch.Int32))
+		}
+		return fields
+	}
+	for words, columns := range map[string][]batch.Field{
+		"10000 columns": fields(maxLeaves + 1), "4 MiB in all": {{Name: strings.Repeat("n", 100<<10), Type: batch.StructOf(fields(100)...)}},
+	} {
+		if _, err := New(io.Discard, &abi.Encoder{Schema: batch.Schema{Columns: columns}}, unmetered); err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("got %.300v, want %q", err, words)
+		}
+	}
+	var charged int64
+	w, err := New(io.Discard, &abi.Encoder{Schema: batch.Schema{Columns: fields(maxLeaves)}}, func(n int64) error { charged = n; return nil })
+	if must(t, err); charged < maxLeaves*256 {
+		t.Errorf("an open encoder is charged %d bytes", charged)
+	}
+	metadata := map[string]string{}
+	for i := range maxKeys + 1 {
+		metadata[fmt.Sprint(i)] = ""
+	}
+	if _, err := w.Finish(metadata); abi.KindOf(err) != abi.Exhausted {
+		t.Errorf("with %d keys: got %v", len(metadata), err)
+	}
+}
+
 func FuzzUnscale(f *testing.F) {
 	for _, text := range []string{"0", "-0.00", "12.50", "0.001", "-99999999999999999999999999999999999999", "NaN", "1e3", ".", "-"} {
 		f.Add(text, uint8(37), uint8(0))
