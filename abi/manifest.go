@@ -78,6 +78,8 @@ const (
 	FolderProperty PropertyType = "folder"
 	// LocationProperty is a folder, or a URL of another scheme than file, which reaches the connector as it is.
 	LocationProperty PropertyType = "location"
+	// PrefixProperty is a folder within an object store. It reaches the connector as it is.
+	PrefixProperty PropertyType = "prefix"
 	// PEMProperty is PEM text or the path of a file in a granted folder, and reaches the connector
 	// as text.
 	PEMProperty PropertyType = "pem"

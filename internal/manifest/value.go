@@ -14,7 +14,7 @@ import (
 
 var propertyTypes = []abi.PropertyType{
 	"", abi.StringProperty, abi.IntProperty, abi.BoolProperty, abi.DurationProperty, abi.SizeProperty,
-	abi.AddressProperty, abi.FolderProperty, abi.LocationProperty, abi.PEMProperty,
+	abi.AddressProperty, abi.FolderProperty, abi.LocationProperty, abi.PrefixProperty, abi.PEMProperty,
 }
 
 // normalize returns the one spelling in which a connector sees a value.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,9 +20,13 @@ import (
 // It needs no fence: a deposed coordinator can only repeat the renames of a commit that the journal
 // has decided on.
 type coordinator struct {
-	folder   folder
-	timeline string
+	folder     folder
+	timeline   string
+	generation uint64
 }
+
+// intent is the text of the marker.
+const intent = "format %d epoch %d generation %d\n"
 
 func (c *coordinator) markerPath() string {
 	return fmt.Sprintf("%s/%s%s-commit", c.folder, stagingPrefix, c.timeline)
@@ -36,21 +41,32 @@ func (c *coordinator) Commit(_ context.Context, commit abi.Commit) (abi.Committe
 		}
 		moves = append(moves, c.folder.moves(stage, s.Files)...)
 	}
-	// A marker that a crash cut short matches no intent, and no rename can have followed it.
-	intent := fmt.Sprintf("format %d epoch %d\n", stagingFormat, commit.Epoch)
-	marker, err := os.ReadFile(c.markerPath())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return abi.Committed{}, disk.Classify(err)
+	epoch, _, err := c.marked()
+	if err != nil {
+		return abi.Committed{}, err
 	}
-	if string(marker) != intent {
+	if epoch == nil || *epoch != commit.Epoch {
 		if err := verify(moves); err != nil {
 			return abi.Committed{}, disk.Classify(err)
 		}
-		if err := c.mark(intent); err != nil {
+		if err := c.mark(commit.Epoch); err != nil {
 			return abi.Committed{}, disk.Classify(err)
 		}
 	}
 	return abi.Committed{}, disk.Classify(c.folder.publish(moves, true))
+}
+
+// marked reads the marker. The epoch is nil without one, or if a crash cut it short: no rename can have followed that.
+func (c *coordinator) marked() (epoch *uint64, generation uint64, err error) {
+	text, err := os.ReadFile(c.markerPath())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, 0, disk.Classify(err)
+	}
+	var format, number uint64
+	if n, _ := fmt.Sscanf(string(text), intent, &format, &number, &generation); n == 3 && format == stagingFormat && bytes.HasSuffix(text, []byte("\n")) {
+		epoch = &number
+	}
+	return epoch, generation, nil
 }
 
 // verify finds each file whole, staged or published. It looks in that order, in which a concurrent
@@ -73,20 +89,26 @@ func verify(moves []move) error {
 	return nil
 }
 
-func (c *coordinator) mark(intent string) error {
+func (c *coordinator) mark(epoch uint64) error {
 	marker, err := os.Create(c.markerPath())
 	if err != nil {
 		return err
 	}
-	_, err = marker.WriteString(intent)
+	_, err = fmt.Fprintf(marker, intent, stagingFormat, epoch, c.generation)
 	if err := errors.Join(err, marker.Sync(), marker.Close()); err != nil {
 		return err
 	}
 	return disk.Sync(string(c.folder))
 }
 
-// Settle removes the marker, which has done its work once the host will not repeat the commit.
-func (c *coordinator) Settle(context.Context) error { return disk.Remove(c.markerPath()) }
+// Settle removes the marker, which has done its work once the host will not repeat the commit. It spares a
+// successor's.
+func (c *coordinator) Settle(context.Context) error {
+	if _, generation, err := c.marked(); err != nil || generation > c.generation {
+		return err
+	}
+	return disk.Remove(c.markerPath())
+}
 
 func (c *coordinator) Abort(_ context.Context, abort abi.Abort) error {
 	ids := abort.Stages

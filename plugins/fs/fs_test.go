@@ -91,6 +91,18 @@ func TestFilesAppearOnlyAtTheCommitAndSortInOrder(t *testing.T) {
 	want(t, "staging", staging(t, dir), nil)
 }
 
+func TestADeposedCoordinatorSparesItsSuccessorsMarker(t *testing.T) {
+	h, dir := newHost(t)
+	deposed, err := h.NewCoordinator()
+	staged := stage(t, h, abi.Coordinated, 1, rows(t, 1, 1))
+	must(t, errors.Join(err, commit(h, 1, staged), deposed.Settle()))
+	taken, _ := rig.Files(t, dir)
+	must(t, errors.Join(os.Remove(taken[0]), commit(h, 1, staged)))
+	last, err := h.NewCoordinator()
+	must(t, errors.Join(err, last.Settle()))
+	want(t, "files and staging", append(layout(t, dir), staging(t, dir)...), nil)
+}
+
 func TestNamesAreNeverReused(t *testing.T) {
 	h, dir := newHost(t)
 	for id := 1; id <= 3; id++ { // one epoch number, one clock second, three writers

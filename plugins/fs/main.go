@@ -50,5 +50,5 @@ func (connector) NewCoordinator(_ context.Context, sink *sdk.Sink) (sdk.Coordina
 	if _, err := rolling.Configure(sink); err != nil {
 		return nil, err
 	}
-	return &coordinator{folder: folderOf(sink), timeline: sink.Timeline}, nil
+	return &coordinator{folder: folderOf(sink), timeline: sink.Timeline, generation: sink.Generation}, nil
 }

@@ -13,6 +13,7 @@ properties:
     place: true
     description: The bucket, which must exist.
   - name: s3.path
+    type: prefix
     place: true
     description: The folder in it. The default is the bucket's top.
   - name: s3.endpoint

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
+	"strconv"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/plugins/internal/store/s3"
@@ -18,7 +20,8 @@ import (
 // It needs no fence: a deposed coordinator can only repeat a commit that the journal has decided on.
 type coordinator struct {
 	*bucket
-	timeline string
+	timeline   string
+	generation uint64
 	// last is the marker of this coordinator's latest commit. Those of later commits sort after it.
 	last string
 }
@@ -73,7 +76,7 @@ func (c *coordinator) begin(ctx context.Context, stages []*stage) (repeat bool, 
 	if err := s3.Each(stages, func(s *stage) error { return c.verify(ctx, s) }); err != nil {
 		return false, err
 	}
-	return false, c.client.Put(ctx, c.object(c.last), nil)
+	return false, c.client.Put(ctx, c.object(c.last), strconv.AppendUint(nil, c.generation, 10))
 }
 
 // verify finds each file whole, staged or published.
@@ -96,35 +99,61 @@ func (c *coordinator) verify(ctx context.Context, s *stage) error {
 
 func (c *coordinator) rollForward(ctx context.Context, s *stage, repeat bool) error {
 	for _, m := range s.moves {
-		if _, there := s.found[m.from]; !there {
-			continue
-		}
 		var copied bool
 		var err error
 		if repeat { // a second copy would tell the bucket's subscribers of the file again
 			copied, err = c.published(ctx, m)
 		}
-		if copied {
+		switch _, staged := s.found[m.from]; {
+		case err != nil:
+		case !staged && repeat && !copied:
+			slog.Warn("a file of an interrupted commit is neither staged nor published; its rows are lost unless a reader has taken it", "file", c.object(m.to).String())
+		case !staged:
+		case copied:
 			err = c.client.Delete(ctx, c.object(m.from))
-		} else if err == nil {
-			err = c.publish(ctx, m)
+		default:
+			err = c.move(ctx, m)
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) { // or another coordinator has moved it
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Settle removes the markers that have done their work. It spares those that a successor has written since.
+// move publishes a file that was staged a moment ago, and that another coordinator may have moved since.
+func (c *coordinator) move(ctx context.Context, m move) error {
+	if err := c.publish(ctx, m); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if done, err := c.published(ctx, m); err != nil || done {
+		return err
+	}
+	return fmt.Errorf("the staged file %s was removed during the commit, and is not published", c.object(m.from))
+}
+
+// Settle removes the markers that have done their work. It spares those that a successor has written.
 func (c *coordinator) Settle(ctx context.Context) error {
 	markers, err := c.listStaging(ctx, c.timeline+"-")
+	if err != nil {
+		return err
+	}
 	for marker := range markers {
-		if err == nil && (c.last == "" || marker <= c.last) {
-			err = c.client.Delete(ctx, c.object(marker))
+		if c.last != "" && marker > c.last {
+			continue
+		} else if c.last == "" {
+			text, err := c.client.Get(ctx, c.object(marker))
+			if generation, _ := strconv.ParseUint(string(text), 10, 64); errors.Is(err, fs.ErrNotExist) || generation > c.generation {
+				continue
+			} else if err != nil {
+				return err
+			}
+		}
+		if err := c.client.Delete(ctx, c.object(marker)); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (c *coordinator) Abort(ctx context.Context, abort abi.Abort) error {

@@ -234,3 +234,24 @@ func TestADeposedCoordinatorDoesNoHarm(t *testing.T) {
 		want(t, "litter", p.litter(), nil)
 	}
 }
+
+func TestADeposedCoordinatorThatNeverCommittedSparesItsSuccessorsMarker(t *testing.T) {
+	p := newPlace(t, "out")
+	h := p.host()
+	deposed, staged := newCoordinator(t, h), staging(t, h, 1, 1, 1)
+	must(t, errors.Join(commit(newCoordinator(t, h), 1, staged), deposed.Settle()))
+	want(t, "files", p.take(), []string{"1"})
+	must(t, errors.Join(commit(newCoordinator(t, h), 1, staged), newCoordinator(t, h).Settle()))
+	want(t, "files and litter", append(p.files(), p.litter()...), nil)
+}
+
+func TestAStagedFileThatVanishesDuringTheCommitFailsIt(t *testing.T) {
+	p := newPlace(t, "out")
+	h := p.host()
+	staged := staging(t, h, 1, 1, 1)
+	robbed, _ := p.faulty(h, copying, 1, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		p.Delete(t, p.location+stagedName(staged.ID, 0))
+		server.ServeHTTP(w, r)
+	})
+	rig.WantWords(t, fmt.Sprint(commit(newCoordinator(t, robbed), 1, staged)), "was removed during the commit")
+}

@@ -59,5 +59,5 @@ func (connector) NewCoordinator(ctx context.Context, sink *sdk.Sink) (sdk.Coordi
 	if err != nil {
 		return nil, err
 	}
-	return &coordinator{bucket: b, timeline: sink.Timeline}, nil
+	return &coordinator{bucket: b, timeline: sink.Timeline, generation: sink.Generation}, nil
 }

@@ -146,9 +146,9 @@ func (t *Target) properties(table source.Table, several bool) (map[string]string
 		switch p, _ := manifest.Find(t.manifest.Properties, name); {
 		case p.Secret:
 			continue
-		case p.Type == abi.FolderProperty:
+		case p.Type == abi.FolderProperty || p.Type == abi.PrefixProperty:
 			if spell = folderName; several && !apart {
-				value, apart = value+"/{table}", true
+				value, apart = strings.TrimSuffix(value, "/")+"/{table}", true
 			}
 		case p.Type == abi.LocationProperty:
 			spell = folderName
