@@ -1,6 +1,10 @@
 package writer
 
-import "sort"
+import (
+	"encoding/binary"
+	"slices"
+	"sort"
+)
 
 // numbering maps positions in a batch to the numbers that its rows had in the stream, for error
 // messages. Rows mostly keep their neighbours, so it holds runs.
@@ -21,6 +25,23 @@ func (n *numbering) add(position int, number int64) {
 func (n numbering) of(position int) int64 {
 	r := n[sort.Search(len(n), func(i int) bool { return n[i].position > position })-1]
 	return r.number + int64(position-r.position)
+}
+
+// runSize is that of a run in a spool.
+const runSize = 16
+
+func (n numbering) appendTo(dst []byte) []byte {
+	for _, r := range n {
+		dst = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(dst, uint64(r.position)), uint64(r.number))
+	}
+	return dst
+}
+
+func loadNumbering(data []byte) (n numbering) {
+	for r := range slices.Chunk(data, runSize) {
+		n = append(n, run{int(binary.LittleEndian.Uint64(r)), int64(binary.LittleEndian.Uint64(r[8:]))})
+	}
+	return n
 }
 
 // numberRange is the numbers from..to.

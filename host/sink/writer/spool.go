@@ -32,10 +32,10 @@ type spool struct {
 	lost error
 }
 
+// piece is a laid-out batch, and from numbersAt on its numbering, which in a bucket may have a run for each row.
 type piece struct {
-	size    int
-	inFile  bool
-	numbers numbering
+	size, numbersAt int
+	inFile          bool
 }
 
 func newSpool(s *sink.Sink) spool {
@@ -48,7 +48,8 @@ func (s *spool) add(ctx context.Context, b *bucket) {
 	if s.lost != nil {
 		return
 	}
-	p := piece{size: b.rows.Batch().Size(), numbers: slices.Clone(b.numbers)}
+	p := piece{numbersAt: b.rows.Batch().Size()}
+	p.size = p.numbersAt + runSize*len(b.numbers)
 	if int64(s.held+p.size)+s.filed > s.limit {
 		s.giveUp(fmt.Errorf("it is larger than the write.spool.size of %d bytes", s.limit))
 		return
@@ -57,7 +58,7 @@ func (s *spool) add(ctx context.Context, b *bucket) {
 		s.giveUp(err)
 		return
 	}
-	s.memory = b.rows.Batch().AppendTo(s.memory[:s.held])
+	s.memory = b.numbers.appendTo(b.rows.Batch().AppendTo(s.memory[:s.held]))
 	if p.inFile = s.filed > 0 || len(s.memory) > spoolMemory; !p.inFile {
 		s.held = len(s.memory)
 	} else if err := s.toFile(ctx, s.memory[s.held:]); err != nil {
@@ -108,10 +109,10 @@ func (s *spool) replay(schema *batch.Schema, first, end int, write func(*batch.B
 		if i < first {
 			continue
 		}
-		if err := rows.Load(data); err != nil {
+		if err := rows.Load(data[:p.numbersAt]); err != nil {
 			return fmt.Errorf("reading the spool: %w", err)
 		}
-		if err := write(rows, p.numbers); err != nil {
+		if err := write(rows, loadNumbering(data[p.numbersAt:])); err != nil {
 			return err
 		}
 	}
