@@ -22,7 +22,7 @@ var (
 
 func TestPrecombine(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode abi.CommitMode) {
-		s := inFolder(t).sink(mode, "id int32 key, at int64, note varchar", "precombine.field=at", "hoodie.bucket.index.num.buckets=1")
+		s := inFolder(t).sink(mode, "id int32 key, at int64, note varchar", "precombine.field=at", oneBucket)
 		s.send(insert(1, 5, "best"), insert(1, 4, "late"), insert(2, 5, "first"), insert(2, 5, "tie"), insert(3, nil, "none"), insert(4, 5, "a"), insert(5, 5, "a"))
 		s.want(row(1, 5, "best"), row(2, 5, "tie"), row(3, nil, "none"), row(4, 5, "a"), row(5, 5, "a"))
 
@@ -46,7 +46,7 @@ func TestPrecombineOrdersEachType(t *testing.T) {
 		"timestamp": {day.Add(-time.Microsecond), day, day.Add(time.Hour)}, "timestamptz": {day.Add(-time.Microsecond), day},
 	} {
 		t.Run(kind, func(t *testing.T) {
-			s := inFolder(t).sink(abi.Local, "id int32 key, at "+kind+", note varchar", "precombine.field=at", "hoodie.bucket.index.num.buckets=1")
+			s := inFolder(t).sink(abi.Local, "id int32 key, at "+kind+", note varchar", "precombine.field=at", oneBucket)
 			var first, second []suite.Change
 			var want [][]any
 			for i := range len(rising) - 1 {
@@ -146,6 +146,19 @@ func TestAppendsFillFilesOfBoundedSize(t *testing.T) {
 			t.Errorf("partition %s has %d files", partition, len(files))
 		}
 	}
+}
+
+func TestAFileGroupOfManyBatches(t *testing.T) {
+	s := inFolder(t).sink(abi.Local, "id int32 key, note varchar", oneBucket)
+	var changes []suite.Change
+	var rows [][]any
+	for id := range 40_000 {
+		changes, rows = append(changes, insert(id, "old")), append(rows, row(id, "old"))
+	}
+	s.send(changes...)
+	s.send(remove(0, nil), insert(20_000, "new"), remove(39_999, nil))
+	rows[20_000][1] = "new"
+	s.wantSound(rows[1:39_999]...)
 }
 
 func TestReadersCanTellWhatEachInstantChanged(t *testing.T) {

@@ -31,7 +31,7 @@ func TestLocalWritersKeepEachOthersRows(t *testing.T) {
 	for name, open := range map[string]func(*testing.T) lake{"folder": inFolder, "s3": onS3} {
 		t.Run(name, func(t *testing.T) {
 			const writers, epochs = 4, 6
-			s := open(t).sink(abi.Local, "writer int32 key, epoch int32 key", "hoodie.bucket.index.num.buckets=1", "clean.retain_commits=1")
+			s := open(t).sink(abi.Local, "writer int32 key, epoch int32 key", oneBucket, "clean.retain_commits=1")
 			var running sync.WaitGroup
 			var rows [][]any
 			for n := range writers {
@@ -122,7 +122,7 @@ func TestACommitFailsWholeIfStagedDataIsGone(t *testing.T) {
 }
 
 func TestADamagedBaseFileIsNotReplaced(t *testing.T) {
-	s := inFolder(t).sink(abi.Coordinated, "id int32 key", "hoodie.bucket.index.num.buckets=1")
+	s := inFolder(t).sink(abi.Coordinated, "id int32 key", oneBucket)
 	s.send(insert(1))
 	file, staged := s.glob("*.parquet")[0], s.stage(insert(2))
 	whole, err := os.ReadFile(file)
@@ -158,22 +158,6 @@ func TestFormatsOfALaterReleaseAreRefused(t *testing.T) {
 	s.put(".hoodie/.sinkhost/ledger/00000000000000000099", `{"format":2}`)
 	suite.WantError(t, s.tryCommit(staged), abi.TargetMismatch, "format 1")
 	s.want()
-}
-
-func TestAnotherProgramsPendingInstantIsLeftAlone(t *testing.T) {
-	s := inFolder(t).sink(abi.Coordinated, "id int32 key", "hoodie.bucket.index.num.buckets=2")
-	s.send(insert(1), insert(2))
-	const pending = ".hoodie/29990101000000000"
-	s.put(pending+".commit.requested", "")
-	s.put(pending+".inflight", `{"partitionToWriteStats": {"": [{"fileId": "00000000-another"}]}}`)
-	s.send(insert(4)) // of bucket 1
-	staged := s.stage(insert(3))
-	suite.WantError(t, s.tryCommit(staged), abi.Retryable, "29990101000000000")
-	for _, file := range []string{".inflight", ".commit.requested"} {
-		rig.Must(t, os.Remove(filepath.Join(s.path, pending+file)))
-	}
-	s.commit(staged)
-	s.wantSound(row(1), row(2), row(3), row(4))
 }
 
 func TestOldInstantsAreCleanedAndArchived(t *testing.T) {

@@ -97,7 +97,7 @@ func forEachScene(t *testing.T, test func(*testing.T, scene)) {
 			c := scene{lake: inFolder(t), columns: columns, properties: []string{"partition_by=part", "clean.retain_commits=1", "commit.takeover.timeout=100ms"}}
 			c.epochs = [][]suite.Change{{insert(20, 0), insert(21, 1)}, {insert(22, 1)}, {insert(23, 1)}}
 			if name == "upsert" {
-				c.properties = append(c.properties, "hoodie.bucket.index.num.buckets=1")
+				c.properties = append(c.properties, oneBucket)
 				c.epochs[0], c.epochs[1] = append(c.epochs[0], remove(1, nil)), append(c.epochs[1], insert(20, 1))
 			}
 			s := c.sink(abi.Local, columns, c.properties...)
@@ -273,4 +273,35 @@ func TestLocalCrashAtEveryStep(t *testing.T) {
 			}
 		})
 	})
+}
+
+// A process that slept through its rollback writes one more file, and dies. Its stage is then aborted, or
+// committed by a file that hides the late one until upkeep removes it.
+func TestALateFileDoesNotPassForCommitted(t *testing.T) {
+	for _, aborted := range []bool{true, false} {
+		late := ""
+		s := inFolder(t).sinkOf(watching(func(location string) error {
+			if late == "" && strings.HasSuffix(location, ".parquet") {
+				late = location
+				return errInjected
+			}
+			return nil
+		}), abi.Coordinated, suite.Columns("id int32"), "clean.retain_commits=1")
+		staged := s.stage(insert(0))
+		suite.WantError(t, s.tryCommit(staged), abi.OutcomeUnknown)
+		rig.Must(t, os.WriteFile(late, []byte("PAR1"), 0o666))
+		var rows [][]any
+		if aborted {
+			rig.Must(t, s.coordinator().Abort(abi.Abort{Stages: []string{staged.ID}}))
+		} else {
+			s.commit(staged)
+			rows = append(rows, row(0))
+		}
+		for id := 1; id < 14; id++ {
+			s.send(insert(id))
+			rows = append(rows, row(id))
+			s.want(rows...)
+		}
+		s.wantSound(rows...)
+	}
 }

@@ -25,6 +25,8 @@ func TestMain(m *testing.M) { os.Exit(shared.Main(m.Run)) }
 
 const script readers.Script = "testdata/read.py"
 
+const oneBucket = "hoodie.bucket.index.num.buckets=1"
+
 // lake is a table as other programs see it.
 type lake struct {
 	t    *testing.T

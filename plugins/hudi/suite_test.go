@@ -35,7 +35,7 @@ func tablesIn(t *testing.T, location string, s3 map[string]string) suite.Target 
 				pairs = []string{"partition_by=part", "hoodie.datasource.write.hive_style_partitioning=true", "clean.retain_commits=2"}
 			} else if s3 != nil && len(table.Schema.Key) > 0 {
 				// The suite restarts a server after counting one write for each batch that it sent.
-				pairs = []string{"hoodie.bucket.index.num.buckets=1"}
+				pairs = []string{oneBucket}
 			}
 			s := l.sinkOf(factory{}, abi.Local, table.Schema, pairs...)
 			rig.Must(t, s.writer().Close())
@@ -77,7 +77,7 @@ func TestKills(t *testing.T) { onEachStore(t, suite.Kills) }
 // sends again what was not acknowledged.
 func TestKillsOfLocalWriters(t *testing.T) {
 	const writers, kills = 4, 6
-	host, s := hosted(t, "writer int32 key, n int32 key", "hoodie.bucket.index.num.buckets=1", "clean.retain_commits=2", "commit.takeover.timeout=300ms")
+	host, s := hosted(t, "writer int32 key, n int32 key", oneBucket, "clean.retain_commits=2", "commit.takeover.timeout=300ms")
 	var acknowledged [writers]int
 	for life := 0; life <= kills; life++ {
 		var running sync.WaitGroup

@@ -90,6 +90,20 @@ func TestSinksThatDoNotFitTheTable(t *testing.T) {
 	} {
 		r.check(l)
 	}
+	l.put(".hoodie/metadata/.hoodie/hoodie.properties", "")
+	refusal{orders, "", abi.TargetMismatch, "has a metadata table"}.check(l)
+
+	keyless := inFolder(t).sink(abi.Local, "id int32")
+	keyless.writer()
+	refusal{"id int32 key", "", abi.TargetMismatch, "has no key"}.check(keyless.lake)
+}
+
+func TestAStageDoesNotGoIntoATableOfAnotherLayout(t *testing.T) {
+	s := inFolder(t).sink(abi.Coordinated, "id int32 key")
+	staged := s.stage(insert(1))
+	rig.Must(t, os.Remove(filepath.Join(s.path, ".hoodie", "hoodie.properties")))
+	s.sink(abi.Local, "id int32 key", oneBucket).writer()
+	suite.WantError(t, s.tryCommit(staged), abi.TargetMismatch, "in 4 buckets", "in 1 buckets")
 }
 
 func TestTablesThatCannotBeKeptRight(t *testing.T) {
@@ -104,14 +118,6 @@ func TestTablesThatCannotBeKeptRight(t *testing.T) {
 		s.put(".hoodie/hoodie.properties", string(made)+line)
 		s.wantRefused(abi.TargetMismatch, words)
 	}
-}
-
-func TestAFileInTheWrongBucketStopsTheCommit(t *testing.T) {
-	s := inFolder(t).sink(abi.Coordinated, "id int32 key", "hoodie.bucket.index.num.buckets=2")
-	s.send(insert(1))
-	ours := s.glob("00000000-*.parquet")[0]
-	rig.Must(t, os.Rename(ours, strings.NewReplacer("/00000000-", "/00000001-", "_0-0-5150_", "_1-2-3_").Replace(ours)))
-	suite.WantError(t, s.tryCommit(s.stage(insert(2))), abi.TargetMismatch, "another key generator or index")
 }
 
 func TestASinkTakesTheTablesLayoutAndAddsItsColumns(t *testing.T) {

@@ -77,7 +77,8 @@ func (l *Ledger) Fence(ctx context.Context) error {
 	})
 }
 
-// Abort makes sure that no commit of the stages is under way. With forget, it drops a timeline's marker.
+// Abort makes sure that no commit of the stages is under way, and that none which was rolled back has left a
+// file. With forget, it drops a timeline's marker.
 func (l *Ledger) Abort(ctx context.Context, stages []string, forget bool) error {
 	return l.until(ctx, func(head *record) (bool, error) {
 		_, known := head.Sinks[l.Timeline]
@@ -87,9 +88,9 @@ func (l *Ledger) Abort(ctx context.Context, stages []string, forget bool) error 
 		case forget && known:
 			next := head.next()
 			delete(next.Sinks, l.Timeline)
-			return true, l.put(ctx, next)
+			return false, l.put(ctx, next)
 		}
-		return true, nil
+		return true, l.Table.RemoveLate(ctx, head.Past)
 	})
 }
 

@@ -2,7 +2,10 @@ package table
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"path"
+	"slices"
 )
 
 // Rollback undoes a commit that never completed.
@@ -36,6 +39,44 @@ func (t *Table) Roll(ctx context.Context, r *Rollback) error {
 	}
 	commit := Instant{Time: r.Commit, Action: commitAction}
 	return t.removeAs(ctx, Instant{Time: r.Time, Action: rollbackAction}, plan, result, r.Paths, []string{commit.inflightFile()}, []string{commit.requestedFile()})
+}
+
+// RemoveLate removes again the files of our commits whose rollbacks are on the timeline. A process that slept
+// through its rollback may have written one since, and hudi-rs would read that whatever the timeline says.
+func (t *Table) RemoveLate(ctx context.Context, past Past) error {
+	if len(past.RolledBack) == 0 {
+		return nil
+	}
+	timeline, err := t.ListTimeline(ctx)
+	if err != nil {
+		return err
+	}
+	var paths []string
+	for _, i := range timeline.where(func(i Instant) bool { return i.Action == rollbackAction && i.Completed }) {
+		entry, _, err := t.archiveEntry(ctx, i)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // as when it has just been archived
+			return err
+		}
+		paths = append(paths, past.undone(entry)...)
+	}
+	return t.Remove(ctx, paths...)
+}
+
+// undone returns the files that an entry's rollback of one of our commits was to remove.
+func (p Past) undone(entry record) (paths []string) {
+	rollback, _ := entry["hoodieRollbackMetadata"].(record)
+	partitions, _ := rollback["partitionMetadata"].(record)
+	for partition, removed := range partitions {
+		removed, _ := removed.(record)
+		files, _ := removed["successDeleteFiles"].([]any)
+		for _, file := range files {
+			file, _ := file.(string)
+			if g, ok := parseBase(partition, path.Base(file)); ok && !g.Foreign() && slices.Contains(p.RolledBack, g.Time) {
+				paths = append(paths, g.BasePath())
+			}
+		}
+	}
+	return paths
 }
 
 // removeAs takes an instant through its states, and removes sets of files in turn while it is inflight.

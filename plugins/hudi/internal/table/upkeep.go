@@ -68,7 +68,7 @@ func (v *View) PlanUpkeep(ctx context.Context, retain int, at string) (*Upkeep, 
 			}
 		}
 		// Once the timeline starts later, a file that was written after its rollback would pass for committed.
-		u.Paths = append(u.Paths, v.undone(entry)...)
+		u.Paths = append(u.Paths, v.past.undone(entry)...)
 	}
 	for partition, groups := range superseded {
 		if partition != "" && !fs.ValidPath(partition) {
@@ -90,23 +90,6 @@ func (v *View) PlanUpkeep(ctx context.Context, retain int, at string) (*Upkeep, 
 	}
 	u.Archive, err = v.nextArchive(ctx, v.past.Archive)
 	return u, err
-}
-
-// undone returns the files that an entry's rollback of one of our commits was to remove.
-func (v *View) undone(entry record) (paths []string) {
-	rollback, _ := entry["hoodieRollbackMetadata"].(record)
-	partitions, _ := rollback["partitionMetadata"].(record)
-	for partition, removed := range partitions {
-		removed, _ := removed.(record)
-		files, _ := removed["successDeleteFiles"].([]any)
-		for _, file := range files {
-			file, _ := file.(string)
-			if g, ok := parseBase(partition, path.Base(file)); ok && !g.Foreign() && slices.Contains(v.past.RolledBack, g.Time) {
-				paths = append(paths, g.BasePath())
-			}
-		}
-	}
-	return paths
 }
 
 // Keep carries upkeep out. Several processes may do so at once, and again.
