@@ -22,6 +22,7 @@ func (s *sink) epochs() (epochs []string) {
 }
 
 func TestEachEpochWithRowsIsOneSnapshot(t *testing.T) {
+	t.Parallel()
 	inBothCatalogs(t, func(t *testing.T, at siting) {
 		s := newSink(t, at, "id int32, price decimal")
 		s.SetAside = true
@@ -38,6 +39,7 @@ func TestEachEpochWithRowsIsOneSnapshot(t *testing.T) {
 }
 
 func TestARepeatIsRecognizedAfterOthersHaveCommittedAndItsSnapshotHasExpired(t *testing.T) {
+	t.Parallel()
 	inBothCatalogs(t, func(t *testing.T, at siting) {
 		s := newSink(t, at, "id int32")
 		staged := s.stage(ins(1), ins(2))
@@ -55,6 +57,7 @@ func TestARepeatIsRecognizedAfterOthersHaveCommittedAndItsSnapshotHasExpired(t *
 }
 
 func TestAnotherCommitOfAnOldEpochFails(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32")
 	early, late := s.stage(ins(1)), s.stage(ins(2))
 	rig.Must(t, s.commit(late))
@@ -67,6 +70,7 @@ func TestAnotherCommitOfAnOldEpochFails(t *testing.T) {
 
 // Field case 16, for the storage catalog.
 func TestALostAnswerIsLookedUp(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []abi.CommitMode{abi.Local, abi.Coordinated} {
 		for _, fate := range []string{"made", "not made", "made late", "made and built on"} {
 			t.Run(fmt.Sprint(mode, " ", fate), func(t *testing.T) {
@@ -101,6 +105,7 @@ func TestALostAnswerIsLookedUp(t *testing.T) {
 
 // TestACommitCanStopAtAnyCall fails each call of a commit in turn, before and after it takes effect, as a crash would.
 func TestACommitCanStopAtAnyCall(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32")
 	var want []change
 	for stop, done := 0, false; !done; stop++ {
@@ -125,6 +130,7 @@ func TestACommitCanStopAtAnyCall(t *testing.T) {
 }
 
 func TestAConflictIsRetriedOnTopOfTheWinner(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32 key, note varchar")
 	staged := s.stage(ins(1, "ours"))
 	s.coordinator = s.newCoordinator()
@@ -141,6 +147,7 @@ func TestAConflictIsRetriedOnTopOfTheWinner(t *testing.T) {
 }
 
 func TestEndlessConflictsEndInAnErrorAndLoseNothing(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32", "commit_retry_num=2")
 	staged, other := s.stage(ins(0)), sinkAt(t, s.site, s.Sink.Schema)
 	s.coordinator = s.newCoordinator()
@@ -158,6 +165,7 @@ func TestEndlessConflictsEndInAnErrorAndLoseNothing(t *testing.T) {
 
 // A version's number is free again once others have gone on and cleaned up, and a commit under it would be lost.
 func TestASlowCommitDoesNotTakeAVersionThatWasCleanedUp(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32", "table.properties.write.metadata.previous-versions-max=1")
 	staged, other := s.stage(ins(0)), sinkAt(t, s.site, s.Sink.Schema)
 	s.coordinator = s.newCoordinator()
@@ -174,6 +182,7 @@ func TestASlowCommitDoesNotTakeAVersionThatWasCleanedUp(t *testing.T) {
 }
 
 func TestLocalWritersRaceToMakeTheTableAndToCommit(t *testing.T) {
+	t.Parallel()
 	for name, at := range map[string]siting{"folder": inFolder, "S3": onS3, "REST": inREST} {
 		t.Run(name, func(t *testing.T) {
 			const writers, epochs = 4, 6
@@ -203,6 +212,7 @@ func TestLocalWritersRaceToMakeTheTableAndToCommit(t *testing.T) {
 }
 
 func TestAnOlderCoordinatorIsFenced(t *testing.T) {
+	t.Parallel()
 	inBothCatalogs(t, func(t *testing.T, at siting) {
 		s := newSink(t, at, "id int32")
 		s.send(ins(1))
@@ -216,6 +226,7 @@ func TestAnOlderCoordinatorIsFenced(t *testing.T) {
 }
 
 func TestACoordinatorThatIsOvertakenInMidCommitDoublesNothing(t *testing.T) {
+	t.Parallel()
 	inBothCatalogs(t, func(t *testing.T, at siting) {
 		s := newSink(t, at, "id int32")
 		staged := s.stage(ins(1))
@@ -230,6 +241,7 @@ func TestACoordinatorThatIsOvertakenInMidCommitDoublesNothing(t *testing.T) {
 }
 
 func TestAbortRemovesStagedFilesAndNoLiveOne(t *testing.T) {
+	t.Parallel()
 	for name, at := range map[string]siting{"folder": inFolder, "S3": onS3} {
 		t.Run(name, func(t *testing.T) {
 			s := newSink(t, at, "id int32 key")
@@ -256,6 +268,7 @@ func TestAbortRemovesStagedFilesAndNoLiveOne(t *testing.T) {
 
 // TestAnAbortAtAnyMomentOfACommitLeavesTheTableWhole lets the commit fail or succeed, but never name a removed file.
 func TestAnAbortAtAnyMomentOfACommitLeavesTheTableWhole(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32")
 	aborter := sinkAt(t, s.site, s.Sink.Schema).newCoordinator()
 	var want []change
@@ -282,6 +295,7 @@ func TestAnAbortAtAnyMomentOfACommitLeavesTheTableWhole(t *testing.T) {
 }
 
 func TestACommitFailsIfStagedDataIsGone(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32")
 	whole, damaged := s.stage(ins(1)), s.stage(ins(2))
 	files := s.litter(t)
@@ -300,6 +314,7 @@ func TestACommitFailsIfStagedDataIsGone(t *testing.T) {
 }
 
 func TestRowsDoNotGoIntoATableThatWasMadeAgain(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32")
 	s.send(ins(1))
 	staged := s.stage(ins(2))
@@ -311,6 +326,7 @@ func TestRowsDoNotGoIntoATableThatWasMadeAgain(t *testing.T) {
 }
 
 func TestALongListOfFilesIsStagedBesideThem(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32", "partition_by=id")
 	var rows []change
 	for id := range 150 {

@@ -92,13 +92,13 @@ func (c *config) name() (catalog.Name, error) {
 func (c *config) open(name catalog.Name, around func(store.Store) store.Store) (files store.Store, found catalog.Catalog, err error) {
 	forS3 := c.Properties
 	if strings.HasPrefix(strings.ToLower(c.URI), "https://") {
-		if c.Server.TLS, err = c.Config.TLS(true, ""); err != nil {
+		if c.Security, err = c.TLS(true, ""); err != nil {
 			return nil, nil, err
 		} else if strings.HasPrefix(strings.ToLower(c.Endpoint), "http://") {
 			forS3.Config = tlsprops.Config{}
 		}
 	} else if c.URI != "" && c.AccessKey == "" {
-		if _, err = c.Config.TLS(false, `start "catalog.uri" with https://`); err != nil {
+		if _, err = c.TLS(false, `start "catalog.uri" with https://`); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 )
 
 func TestBadPropertiesAreNamed(t *testing.T) {
+	t.Parallel()
 	const nowhere = "http://127.0.0.1:1"
 	for word, properties := range map[string][]string{
 		"storage and rest":           {"catalog.type=glue"},

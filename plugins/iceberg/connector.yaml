@@ -6,7 +6,7 @@ sink_types: [append-only, upsert, retract]
 guarantee: exactly-once
 features: [add_column]
 staging: {writes: 1, reads: [1], local: true}
-buffer: {batch_size: 4MiB}
+buffer: {batch_size: 4MiB, max_size: 8MiB}
 properties:
   - name: warehouse.path
     place: true
@@ -118,7 +118,7 @@ properties:
     description: How often a commit is tried again before the host heals the sink. Losing to another writer of the same sink does not count.
   - name: upsert.index.size
     type: size
-    default: 48MiB
+    default: 12MiB
     min: 1024
     max: 201326592
     description: The memory in which each writer, and the coordinator, follows an epoch's keys, at 32 bytes each. More keys go to files beside the epoch's.

@@ -53,7 +53,7 @@ func (f *faults) moved(location string, data []byte) {
 	f.bytes[location[strings.LastIndexByte(location, '.')+1:]] += len(data)
 }
 
-func (f *faults) around(real store.Store) store.Store { return disturbed{real, f} }
+func (f *faults) around(inner store.Store) store.Store { return disturbed{inner, f} }
 
 type disturbed struct {
 	store.Store

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"log"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/sdk/client"
 	"github.com/sinkhost/sinkhost/test/rig"
 	"github.com/sinkhost/sinkhost/test/suite"
@@ -32,6 +36,7 @@ func costs(s *sink) (parts []cost, rows []change) {
 }
 
 func TestTheCostOfACommitStaysFlat(t *testing.T) {
+	t.Parallel()
 	for name, properties := range map[string][]string{"keeping all snapshots": nil, "expiring them": expiring} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -57,6 +62,7 @@ func TestTheCostOfACommitStaysFlat(t *testing.T) {
 
 // Merged entries must keep their sequence numbers, or deletes would reach rows that came after them.
 func TestMergedManifestsKeepDeletesInOrder(t *testing.T) {
+	t.Parallel()
 	inBothCatalogs(t, func(t *testing.T, at siting) {
 		s := newSink(t, at, "id int32 key, n int32", "partition_by=truncate(5, id)")
 		want := make([]change, 9)
@@ -75,6 +81,7 @@ func TestMergedManifestsKeepDeletesInOrder(t *testing.T) {
 }
 
 func TestExpirySparesWhatATagNeedsAndTheMarker(t *testing.T) {
+	t.Parallel()
 	inBothCatalogs(t, func(t *testing.T, at siting) {
 		s := newSink(t, at, "id int32", "enable_snapshot_expiration=true", "snapshot_expiration_max_age_millis=0")
 		var rows []change
@@ -95,7 +102,24 @@ func TestExpirySparesWhatATagNeedsAndTheMarker(t *testing.T) {
 	})
 }
 
+func TestALongHistoryIsWarnedOfOnce(t *testing.T) {
+	s := newSink(t, inFolder, "id int32")
+	s.newWriter(abi.Local)
+	path := s.Name + "/metadata/v1.metadata.json"
+	text, err := os.ReadFile(path)
+	rig.Must(t, err)
+	entries := strings.Repeat(`,{"timestamp-ms":1,"snapshot-id":1}`, 5000)[1:]
+	rig.Must(t, os.WriteFile(path, bytes.Replace(text, []byte(`"snapshot-log":[`), []byte(`"snapshot-log":[`+entries), 1), 0o666))
+	var logged bytes.Buffer
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&logged)
+	s.send(ins(1))
+	s.send(ins(2))
+	wantEqual(t, strings.Count(logged.String(), "enable_snapshot_expiration"), 1)
+}
+
 func TestGzippedMetadataIsReadAndWritten(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32", "table.properties.write.metadata.compression-codec=gzip")
 	s.send(ins(1))
 	s.Do(t, "append", 2)

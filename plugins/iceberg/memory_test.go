@@ -36,6 +36,8 @@ func BenchmarkEpochOf5GB(b *testing.B) {
 			host := rig.Start(b, options)
 			sink := client.Sink{Name: "large", Schema: suite.Columns("id int64 " + c.key + ", part int32, note varchar"),
 				Properties: rig.With(at.properties, "connector=iceberg", "commit.mode=coordinated", "partition_by="+c.partitionBy)}
+			rig.Must(b, host.Client().Validate(b.Context(), sink))
+			host.Crash() // the next process finds the module compiled
 			coordinator, writers := host.Coordinator(sink), make([]*client.Writer, c.writers)
 			for i := range writers {
 				writers[i] = host.Writer(sink)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestPartitionsAreThoseOfJavaAndPyiceberg(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
 	moments := []any{time.UnixMicro(0).UTC(), time.UnixMicro(-1).UTC(), time.UnixMicro(-3600e6).UTC(), time.Date(2024, 2, 29, 23, 59, 59, 999999000, time.UTC)}
 	days := []any{time.Unix(0, 0).UTC(), time.Unix(-86400, 0).UTC(), time.Date(1900, 3, 1, 0, 0, 0, 0, time.UTC)}
@@ -61,6 +62,7 @@ func TestPartitionsAreThoseOfJavaAndPyiceberg(t *testing.T) {
 }
 
 func TestARowWhosePartitionOverflowsIsRefused(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32 key, v int32", "partition_by=truncate(10, v)")
 	_, err := s.through(s.newWriter(abi.Local), []change{ins(1, math.MinInt32)})
 	suite.WantError(t, err, abi.BadData, `"v"`, "truncate[10]")
@@ -72,6 +74,7 @@ func TestARowWhosePartitionOverflowsIsRefused(t *testing.T) {
 
 // Field case 17.
 func TestADeleteReachesTheOldPartition(t *testing.T) {
+	t.Parallel()
 	inBothCatalogs(t, func(t *testing.T, at siting) {
 		s := newSink(t, at, "id int32 key, state varchar", "partition_by=state")
 		s.send(ins(4, "open"), ins(5, "open"), ins(6, "open"))
@@ -90,6 +93,7 @@ func (s *sink) filesIn(content string) []string {
 }
 
 func TestDeletesStayInTheKeysPartitionWhileThatIsWhereItsRowsAre(t *testing.T) {
+	t.Parallel()
 	inBothCatalogs(t, func(t *testing.T, at siting) {
 		s := newSink(t, at, "id int32 key, state varchar", "partition_by=truncate(10, id)")
 		s.send(ins(1, "a"), ins(11, "a"))

@@ -15,6 +15,7 @@ import (
 
 // TestCommitCheckpointIntervalMakesFewerSnapshots slows a load, so that it lasts for many checkpoints.
 func TestCommitCheckpointIntervalMakesFewerSnapshots(t *testing.T) {
+	t.Parallel()
 	binary, err := built.Program("cmd/sinkhost", "-tags=faults")
 	rig.Must(t, err)
 	module, err := built.Connector(connector)

@@ -29,6 +29,7 @@ func isCommit(r *http.Request) bool {
 
 // Field case 16.
 func TestACommitWhoseAnswerIsLostIsMadeOnce(t *testing.T) {
+	t.Parallel()
 	answers := map[string]http.HandlerFunc{
 		"timeout":           func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 		"broken connection": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
@@ -61,6 +62,7 @@ func TestACommitWhoseAnswerIsLostIsMadeOnce(t *testing.T) {
 }
 
 func TestNothingIsRemovedWhileTheOutcomeIsUnknown(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inREST, "id int32", "commit_retry_num=1")
 	var armed, away atomic.Bool
 	s.behind(func(w http.ResponseWriter, r *http.Request, catalog http.Handler) {
@@ -85,6 +87,7 @@ func TestNothingIsRemovedWhileTheOutcomeIsUnknown(t *testing.T) {
 }
 
 func TestTheCatalogRefusesACommitOnAnOldHead(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inREST, "id int32 key, note varchar")
 	staged := s.stage(ins(1, "ours"))
 	s.coordinator = s.newCoordinator()
@@ -99,6 +102,7 @@ func TestTheCatalogRefusesACommitOnAnOldHead(t *testing.T) {
 }
 
 func TestTokensAreFetchedAndRenewed(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inREST, "id int32", "catalog.credential=app:se:cret&")
 	var issued atomic.Int32
 	s.behind(func(w http.ResponseWriter, r *http.Request, catalog http.Handler) {
@@ -125,6 +129,7 @@ func TestTokensAreFetchedAndRenewed(t *testing.T) {
 }
 
 func TestTheCatalogsPrefixAndOddNamesReachTheRightTable(t *testing.T) {
+	t.Parallel()
 	const name = "a b+c&é"
 	s := sinkAt(t, inREST(t, name), suite.Columns("id int32"), "catalog.warehouse=lake one")
 	s.Sink.Properties["database.name"] += ".inner level"
@@ -144,6 +149,7 @@ func TestTheCatalogsPrefixAndOddNamesReachTheRightTable(t *testing.T) {
 }
 
 func TestAServerThatIsNoCatalogIsNamed(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inREST, "id int32")
 	s.behind(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { fmt.Fprint(w, "<html>") })
 	suite.WantError(t, s.Validate(), abi.TargetMismatch, "not that of an Iceberg catalog")

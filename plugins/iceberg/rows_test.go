@@ -34,6 +34,7 @@ func (s *sink) filesOf(content string) (paths, partitions []string) {
 }
 
 func TestEveryReaderFindsAppendedRows(t *testing.T) {
+	t.Parallel()
 	for name, at := range everywhere {
 		t.Run(name, func(t *testing.T) {
 			s, rows := newSink(t, at, "id int64, note varchar"), []change{ins(1, "a"), ins(1, "a"), ins(2, nil)}
@@ -51,6 +52,7 @@ func TestEveryReaderFindsAppendedRows(t *testing.T) {
 }
 
 func TestUpsertsBecomeDeleteFiles(t *testing.T) {
+	t.Parallel()
 	for name, at := range everywhere {
 		t.Run(name, func(t *testing.T) {
 			s := newSink(t, at, "sku int32 key, qty int32")
@@ -77,6 +79,7 @@ func TestUpsertsBecomeDeleteFiles(t *testing.T) {
 // TestRandomChangesEndAsIfAppliedOneByOne has three writers share keys that move between partitions and between
 // them, with an index that spills, more partitions than open files, and commits of several epochs.
 func TestRandomChangesEndAsIfAppliedOneByOne(t *testing.T) {
+	t.Parallel()
 	for seed, partitions := range []string{"", "part", "bucket(11, id)", "truncate(40, id), part"} {
 		t.Run("by "+partitions, func(t *testing.T) {
 			s := newSink(t, inFolder, "id int64 key, part int32, note varchar", "partition_by="+partitions, "upsert.index.size=1024")
@@ -132,6 +135,7 @@ func randomChanges(random *rand.Rand, n int) (changes []change, last map[int]cha
 }
 
 func TestTwoWritersOfOneKeyLeaveOneRow(t *testing.T) {
+	t.Parallel()
 	schema := `{"type":"struct","fields":[{"id":1,"name":"u","required":false,"type":"uuid"},{"id":2,"name":"d","required":false,"type":"decimal(30,2)"},
 		{"id":3,"name":"b","required":false,"type":"boolean"},{"id":4,"name":"day","required":false,"type":"date"},{"id":5,"name":"t","required":false,"type":"time"},
 		{"id":6,"name":"at","required":false,"type":"timestamptz"},{"id":7,"name":"s","required":false,"type":"string"},{"id":8,"name":"i","required":false,"type":"int"},
@@ -160,6 +164,7 @@ func TestTwoWritersOfOneKeyLeaveOneRow(t *testing.T) {
 }
 
 func TestADecimalThatDoesNotFitIsRefused(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32 key, price decimal", "decimal.precision=5", "decimal.scale=2", "partition_by=price")
 	for _, price := range []string{"1.005", "1000", "-1000.00", "NaN", "Infinity"} {
 		_, err := s.through(s.newWriter(abi.Local), []change{ins(1, "1"), ins(2, price)})
@@ -174,6 +179,7 @@ func TestADecimalThatDoesNotFitIsRefused(t *testing.T) {
 }
 
 func TestANullKeyIsRefusedWhereTheTableRequiresOne(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32 key, note varchar")
 	for _, c := range []change{ins(nil, "a"), del(nil, "a")} {
 		_, err := s.through(s.newWriter(abi.Local), []change{c})
@@ -182,6 +188,7 @@ func TestANullKeyIsRefusedWhereTheTableRequiresOne(t *testing.T) {
 }
 
 func TestFilesEndAtTheTargetSize(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32 key, note varchar", "table.properties.write.target-file-size-bytes=1", "table.properties.write.parquet.compression-codec=snappy")
 	s.send(ins(0, "old"))
 	s.epoch++
@@ -195,6 +202,7 @@ func TestFilesEndAtTheTargetSize(t *testing.T) {
 
 // TestMixedPartitionsGetOneFileEach sends more than the backlog holds, so that rows come back from several runs.
 func TestMixedPartitionsGetOneFileEach(t *testing.T) {
+	t.Parallel()
 	const partitions, rounds, perBatch = 40, 12, 50
 	for name, at := range map[string]siting{"folder": inFolder, "S3": onS3} {
 		t.Run(name, func(t *testing.T) {
@@ -220,13 +228,14 @@ func TestMixedPartitionsGetOneFileEach(t *testing.T) {
 			rig.Must(t, err)
 			suite.WantRows(t, python.Rows(t, "rows", s.Name, s.properties, "true", []string{"id", "part", "round"}), slices.Collect(maps.Values(want))...)
 			files, _ := s.filesOf("DATA")
-			wantEqual(t, []int{len(files), runs}, []int{partitions, 2})
+			wantEqual(t, []int{len(files), runs}, []int{partitions, 3})
 			s.wantNoLitter()
 		})
 	}
 }
 
 func TestTooManyFilesAreRefusedBeforeTheyAreWritten(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32", "partition_by=id")
 	var rows []change
 	for id := range 20_001 {

@@ -78,12 +78,20 @@ func s3Target(t *testing.T, at siting, properties ...string) suite.Target {
 	return target
 }
 
+// TestSuite kills MinIO, so only its own half that needs none runs beside that.
 func TestSuite(t *testing.T) {
-	t.Run("folder and file URL", func(t *testing.T) { suite.Run(t, folderTarget(t, []string{"", "file://"})) })
-	t.Run("S3", func(t *testing.T) { suite.Run(t, s3Target(t, onS3)) })
+	t.Run("folder and file URL", func(t *testing.T) {
+		t.Parallel()
+		suite.Run(t, folderTarget(t, []string{"", "file://"}))
+	})
+	t.Run("S3", func(t *testing.T) {
+		t.Parallel()
+		suite.Run(t, s3Target(t, onS3))
+	})
 }
 
 func TestKills(t *testing.T) {
+	t.Parallel()
 	for name, target := range map[string]func(*testing.T) suite.Target{
 		"folder": func(t *testing.T) suite.Target { return folderTarget(t, []string{""}, "partition_by=part") },
 		"file URL": func(t *testing.T) suite.Target {
@@ -100,6 +108,7 @@ func TestKills(t *testing.T) {
 }
 
 func TestModuleIsUnder25MB(t *testing.T) {
+	t.Parallel()
 	module, err := built.Connector(connector)
 	rig.Must(t, err)
 	info, err := os.Stat(module)

@@ -16,6 +16,7 @@ const (
 )
 
 func TestATableThatOthersMadeKeepsItsShape(t *testing.T) {
+	t.Parallel()
 	inBothCatalogs(t, func(t *testing.T, at siting) {
 		schema := suite.Columns("note varchar, ID int16 key, ratio float32, token varchar")
 		schema.Columns = append(schema.Columns, batch.Field{Name: "place", Type: batch.StructOf(batch.Col("zip", batch.Int32))})
@@ -35,6 +36,7 @@ func TestATableThatOthersMadeKeepsItsShape(t *testing.T) {
 }
 
 func TestPyicebergAndTheSinkTakeTurns(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inRESTOnS3, "id int64, note varchar")
 	s.send(ins(1, "ours"))
 	python.Call(t, nil, "append", s.Name, s.properties, []any{2, "theirs"})
@@ -45,6 +47,7 @@ func TestPyicebergAndTheSinkTakeTurns(t *testing.T) {
 }
 
 func TestATableThatDoesNotFitIsRefused(t *testing.T) {
+	t.Parallel()
 	at := inFolder(t, "orders")
 	missing := sinkAt(t, at, suite.Columns("id int64"), "create_table_if_not_exists=false")
 	suite.WantError(t, missing.Validate(), abi.TargetMismatch, "shop.orders", "create_table_if_not_exists")
@@ -75,6 +78,7 @@ func TestATableThatDoesNotFitIsRefused(t *testing.T) {
 }
 
 func TestTheFolderOfAnotherCatalogsTableIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inREST, "id int64")
 	s.send(ins(1))
 	intruder := sinkAt(t, stored(t, s.Warehouse, "orders"), s.Sink.Schema, "database.name="+s.properties["database.name"])
@@ -83,6 +87,7 @@ func TestTheFolderOfAnotherCatalogsTableIsLeftAlone(t *testing.T) {
 }
 
 func TestATableThatWasUpgradedFromVersion1IsTaken(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int64 key, note varchar")
 	s.Do(t, "create", idAndNote, unpartitioned, 1)
 	s.Do(t, "append", 1, "old")
@@ -93,6 +98,7 @@ func TestATableThatWasUpgradedFromVersion1IsTaken(t *testing.T) {
 }
 
 func TestColumnsAreAdded(t *testing.T) {
+	t.Parallel()
 	inBothCatalogs(t, func(t *testing.T, at siting) {
 		s := newSink(t, at, "id int32 key")
 		s.send(ins(1))
@@ -125,6 +131,7 @@ func TestColumnsAreAdded(t *testing.T) {
 }
 
 func TestANewColumnsDefaultIsNotDroppedSilently(t *testing.T) {
+	t.Parallel()
 	change := abi.Alteration{Add: []batch.Field{batch.Col("n", batch.Int32)}, Defaults: map[string]string{"n": "7"}}
 	s := newSink(t, inFolder, "id int32")
 	s.send(ins(1))
@@ -137,6 +144,7 @@ func TestANewColumnsDefaultIsNotDroppedSilently(t *testing.T) {
 }
 
 func TestRowsOfADroppedColumnAreNotCommitted(t *testing.T) {
+	t.Parallel()
 	s := newSink(t, inFolder, "id int32, note varchar")
 	staged := s.stage(ins(1, "a"))
 	s.Do(t, "drop column", "note")

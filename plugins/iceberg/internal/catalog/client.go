@@ -29,7 +29,7 @@ type Server struct {
 	TokenURI   string        `prop:"catalog.oauth2_server_uri"`
 	Scope      string        `prop:"catalog.scope"`
 	Timeout    time.Duration `prop:"catalog.timeout"`
-	TLS        abi.TLS
+	Security   abi.TLS
 }
 
 const (
@@ -64,7 +64,7 @@ func newClient(s Server) (*client, error) {
 	case s.Token != "" && s.Credential != "":
 		return nil, abi.Errorf(abi.InvalidConfig, `give "catalog.token" or "catalog.credential", not both`)
 	}
-	c := &client{http: httpclient.New(s.TLS), uri: strings.TrimRight(s.URI, "/"), host: u.Host, token: &oauth2.Token{AccessToken: s.Token}}
+	c := &client{http: httpclient.New(s.Security), uri: strings.TrimRight(s.URI, "/"), host: u.Host, token: &oauth2.Token{AccessToken: s.Token}}
 	c.http.Timeout = s.Timeout
 	if s.Credential == "" {
 		return c, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -40,6 +41,17 @@ func (t *Table) manifestsOf(ctx context.Context, s *table.Snapshot) ([]manifest.
 		return nil, abi.Errorf(abi.TargetMismatch, "cannot read the manifest list %s: %w", s.ManifestList, err)
 	}
 	return list, nil
+}
+
+// longHistory is the number of snapshots whose list takes some megabytes.
+const longHistory = 5000
+
+// warnOfLongHistory does so again after each thousand more.
+func (t *Table) warnOfLongHistory(base *table.Metadata) {
+	if n := base.HistoryLength(); n >= max(longHistory, t.warnedAt+1000) {
+		t.warnedAt = n
+		slog.Warn("every commit rewrites the table's list of snapshots; expire them, or set enable_snapshot_expiration", "table", t.Name.String(), "snapshots", n)
+	}
 }
 
 const (

@@ -68,7 +68,7 @@ func (t *Table) claim(base *table.Metadata) (map[string]string, error) {
 
 // Fence keeps coordinators of earlier generations from committing.
 func (t *Table) Fence(ctx context.Context) error {
-	_, err := t.update(ctx, false, func(base *table.Metadata) (*table.Change, bool, error) {
+	_, err := t.update(ctx, func(base *table.Metadata) (*table.Change, bool, error) {
 		set, err := t.claim(base)
 		if len(set) == 0 {
 			return nil, true, err
@@ -102,7 +102,7 @@ func (t *Table) Abort(ctx context.Context, abort abi.Abort) error {
 		}
 	}
 	if abort.Timeline {
-		_, err = t.update(ctx, false, t.forget)
+		_, err = t.update(ctx, t.forget)
 	}
 	return err
 }

@@ -74,7 +74,7 @@ func (t *Table) CommitLocal(ctx context.Context, staged *stage.Staged) error {
 }
 
 func (p *publication) run(ctx context.Context) error {
-	base, err := p.update(ctx, false, func(base *table.Metadata) (*table.Change, bool, error) { return p.next(ctx, base) })
+	base, err := p.update(ctx, func(base *table.Metadata) (*table.Change, bool, error) { return p.next(ctx, base) })
 	if err != nil || len(p.epochs) == 0 {
 		return err
 	}
@@ -83,6 +83,7 @@ func (p *publication) run(ctx context.Context) error {
 			return err
 		}
 	}
+	p.warnOfLongHistory(base)
 	// The rows are in, so what fails from here on costs only room.
 	if err = p.tidy(ctx); err == nil && !p.landed {
 		err = p.expire(ctx, base.LastSequence, base.LastSequence+int64(len(p.epochs)))

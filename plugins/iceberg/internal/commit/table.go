@@ -35,6 +35,8 @@ type Table struct {
 	list     []manifest.Listed
 	listPath string
 	forms    map[formKey]*manifest.Form
+	// warnedAt is the length of the history at the last warning.
+	warnedAt int
 }
 
 // Load returns the table as it is now, and fails if that is another than before. The error of a missing one is catalog.ErrMissing.
@@ -65,12 +67,12 @@ func (t *Table) replaced() error {
 type step func(base *table.Metadata) (change *table.Change, last bool, err error)
 
 // update returns the table as the last step saw it.
-func (t *Table) update(ctx context.Context, history bool, next step) (*table.Metadata, error) {
+func (t *Table) update(ctx context.Context, next step) (*table.Metadata, error) {
 	backoff := retry.Backoff{Left: t.Retries, Next: 100 * time.Millisecond}
 	var failure error // of the last commit, unless that succeeded
 	var tried *table.Metadata
 	for {
-		base, err := t.load(ctx, history)
+		base, err := t.Load(ctx)
 		var change *table.Change
 		var last bool
 		if err == nil {
@@ -125,7 +127,7 @@ func pause(ctx context.Context, used int) bool {
 
 // Widen gives the table the schema that widened returns for it, for as long as that is not nil.
 func (t *Table) Widen(ctx context.Context, widened func(*table.Metadata) (*table.Schema, error)) (*table.Metadata, error) {
-	return t.update(ctx, false, func(base *table.Metadata) (*table.Change, bool, error) {
+	return t.update(ctx, func(base *table.Metadata) (*table.Change, bool, error) {
 		schema, err := widened(base)
 		if schema == nil || err != nil {
 			return nil, false, err

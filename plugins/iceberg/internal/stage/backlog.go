@@ -6,6 +6,8 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"github.com/sinkhost/sinkhost/abi/batch"
@@ -41,6 +43,7 @@ func (b *backlog) add(ctx context.Context, file int, rows *batch.Batch) error {
 	// Growing step by step would leave several times the size as garbage.
 	if need := len(b.held) + pieceHeader + size; need > cap(b.held) && need > backlogSize/16 {
 		b.held = append(make([]byte, 0, max(need, backlogSize)), b.held...)
+		debug.SetGCPercent(25) // or as much again could be garbage, and a guest's memory never shrinks
 	}
 	b.starts = append(b.starts, uint32(len(b.held)))
 	b.held = le.AppendUint32(le.AppendUint32(b.held, uint32(file)), uint32(size))
@@ -76,13 +79,20 @@ type replay struct {
 	buffer []byte
 }
 
-func (b *backlog) replay(ctx context.Context) *replay {
+func (b *backlog) replay(ctx context.Context) (*replay, error) {
+	if len(b.sizes) > 0 {
+		if err := b.flush(ctx); err != nil {
+			return nil, err
+		}
+		b.held, b.starts = nil, nil
+		runtime.GC() // so that the readers get that memory
+	}
 	b.sort()
 	r := &replay{backlog: b}
 	for i, size := range b.sizes {
 		r.runs = append(r.runs, bufio.NewReaderSize(io.NewSectionReader(runReader{ctx, b.spill, i}, 0, size), backlogSize/len(b.sizes)))
 	}
-	return r
+	return r, nil
 }
 
 // each calls take with a file's laid-out batches as they were added. All files must be asked for, by rising number.
@@ -109,7 +119,7 @@ func (r *replay) each(file int, take func(laidOut []byte) error) error {
 // read fills the buffer with a run's next batch, if that is one of the file.
 func (r *replay) read(run *bufio.Reader, file int) (found bool, err error) {
 	header, err := run.Peek(pieceHeader)
-	if err == io.EOF { //nolint:errorlint // a failure that wraps it is not the end of the run
+	if err == io.EOF { // a failure that wraps it is not the end of the run
 		return false, nil
 	} else if err != nil || int(le.Uint32(header)) != file {
 		return false, err

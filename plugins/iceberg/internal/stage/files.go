@@ -19,7 +19,7 @@ import (
 
 const (
 	// mostOpen bounds the memory of encoders and uploads, and mostFiles that of the files' statistics.
-	mostOpen  = 8
+	mostOpen  = 4
 	mostFiles = 20_000
 )
 
@@ -132,7 +132,10 @@ func (s *fileSet) finishAll(ctx context.Context) error {
 			return err
 		}
 	}
-	waited := s.backlog.replay(ctx)
+	waited, err := s.backlog.replay(ctx)
+	if err != nil {
+		return err
+	}
 	for _, number := range s.waiting {
 		if err := s.catchUp(ctx, number, waited); err != nil {
 			return err
@@ -161,6 +164,7 @@ func (s *fileSet) catchUp(ctx context.Context, number int, waited *replay) error
 }
 
 func (s *fileSet) close() {
+	s.backlog.spill.close()
 	for _, f := range s.current {
 		if f.output != nil {
 			f.output.close()

@@ -29,6 +29,7 @@ func Reconcile(ctx context.Context, stages []*Staged, indexKeys int) error {
 	tag := rand.Text()[:12] + "-"
 	r := &reconciler{index: keyindex.New(indexKeys)}
 	runs, replaced := stages[0].place.scratch(keysRunName+tag), obsolete{}
+	defer runs.close()
 	r.index.Begin(runs, replaced.add)
 	for _, s := range stages {
 		if err := r.follow(ctx, s); err != nil {

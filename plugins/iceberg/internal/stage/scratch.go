@@ -17,9 +17,13 @@ type scratch struct {
 	// prefix precedes the number in a location.
 	prefix string
 	runs   []string
+	// open has some that are being read, which saves a request for each read on S3.
+	open map[int]store.Reader
 }
 
-func (p *Place) scratch(name string) *scratch { return &scratch{files: p.files, prefix: p.at(name)} }
+func (p *Place) scratch(name string) *scratch {
+	return &scratch{files: p.files, prefix: p.at(name), open: map[int]store.Reader{}}
+}
 
 // write makes the next run.
 func (s *scratch) write(ctx context.Context, fill func(io.Writer)) error {
@@ -42,15 +46,31 @@ func (s *scratch) WriteRun(ctx context.Context, data []byte) error {
 	return s.write(ctx, func(w io.Writer) { _, _ = w.Write(data) })
 }
 
-// ReadRun implements keyindex.Spill. It keeps no file open, since there may be thousands.
-func (s *scratch) ReadRun(ctx context.Context, run int, buffer []byte, offset int64) error {
-	file, err := s.files.Open(ctx, s.runs[run])
-	if err != nil {
-		return err
+// ReadRun implements keyindex.Spill. All reads must be within one call of the connector.
+func (s *scratch) ReadRun(ctx context.Context, run int, buffer []byte, offset int64) (err error) {
+	const mostKeptOpen = 512 // a guest has 1,024 descriptors
+	file := s.open[run]
+	if file == nil {
+		if file, err = s.files.Open(ctx, s.runs[run]); err != nil {
+			return err
+		} else if len(s.open) < mostKeptOpen {
+			s.open[run] = file
+		} else {
+			defer file.Close()
+		}
 	}
-	defer file.Close()
 	_, err = io.ReadFull(io.NewSectionReader(file, offset, int64(len(buffer))), buffer)
 	return disk.Classify(err)
 }
 
-func (s *scratch) remove(ctx context.Context) error { return s.files.Remove(ctx, s.runs...) }
+func (s *scratch) remove(ctx context.Context) error {
+	s.close()
+	return s.files.Remove(ctx, s.runs...)
+}
+
+func (s *scratch) close() {
+	for _, file := range s.open {
+		_ = file.Close() // it was only read
+	}
+	clear(s.open)
+}

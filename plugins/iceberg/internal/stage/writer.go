@@ -180,6 +180,7 @@ func (w *Writer) Finish(ctx context.Context, epoch uint64) (*Staged, error) {
 func (w *Writer) Close() error {
 	if w.files != nil {
 		w.files.close()
+		w.keyRuns.close()
 	}
 	return w.sieve.Close()
 }

@@ -164,6 +164,9 @@ func (m *Metadata) Head() int64 {
 	return m.Current.ID
 }
 
+// HistoryLength returns the number of snapshots in the log, which a catalog sends even where it leaves out the snapshots.
+func (m *Metadata) HistoryLength() int { return len(m.text.arrays["snapshot-log"]) }
+
 // After returns now, or if a clock was ahead, the first time that follows the table's last change.
 func (m *Metadata) After(now int64) int64 { return max(now, m.updated+1) }
 

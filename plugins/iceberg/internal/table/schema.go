@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -171,7 +172,7 @@ func (s *Schema) Paths() map[int]Path {
 	var walk func(above Path, fields []Field)
 	walk = func(above Path, fields []Field) {
 		for i := range fields {
-			path := append(above[:len(above):len(above)], &fields[i])
+			path := append(slices.Clip(above), &fields[i])
 			paths[fields[i].ID] = path
 			walk(path, fields[i].Type.Fields)
 		}
