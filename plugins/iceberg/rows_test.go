@@ -63,6 +63,7 @@ func TestUpsertsBecomeDeleteFiles(t *testing.T) {
 			s.wantFromPyiceberg(ins(7, 9))
 			s.send(many...)
 			s.want(ins(7, 9))
+			rig.WantWords(t, fmt.Sprint(python.Try(nil, "rows", s.Name, s.properties)), "does not yet support equality deletes")
 			s.send(del(7, nil))
 			s.want()
 			state := s.Inspect(t)
