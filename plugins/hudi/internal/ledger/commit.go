@@ -82,7 +82,9 @@ func (c *committer) step(ctx context.Context, head *record) (done bool, err erro
 // has been completed.
 func (c *committer) conclude(ctx context.Context, head *record) (completed bool, err error) {
 	t := c.begun
-	if len(head.RolledBack) == maxRolledBack && t.Time < head.RolledBack[0] {
+	if head.Last < t.Time { // a slow listing of a folder can miss every record
+		return false, abi.Errorf(abi.OutcomeUnknown, "the ledger does not show instant %s", t.Time)
+	} else if len(head.RolledBack) == maxRolledBack && t.Time < head.RolledBack[0] {
 		return false, abi.Errorf(abi.OutcomeUnknown, "the outcome of instant %s is no longer on record", t.Time)
 	} else if !slices.Contains(head.RolledBack, t.Time) {
 		return true, nil

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -140,10 +141,14 @@ func (l *Ledger) put(ctx context.Context, r *record) error {
 		return err
 	}
 	all, last, err := l.numbers(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case last != r.number:
+	}
+	// A slow listing of a folder misses later records if they are removed meanwhile, but this one goes before them.
+	switch stored, err := l.Table.Store.Get(ctx, l.location(r.number)); {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case last != r.number || !bytes.Equal(stored, file):
 		return errOvertaken
 	case len(all) <= maxRecords || !r.atRest():
 		return nil
