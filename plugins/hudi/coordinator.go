@@ -27,7 +27,9 @@ func (c coordinator) Commit(ctx context.Context, commit abi.Commit) (abi.Committ
 	verify := sync.OnceValue(func() error { return stage.Verify(ctx, c.Table, slices.Concat(epochs[progress.Instants-1:]...)...) })
 	for _, stages := range epochs {
 		progress.Instants++
-		if err := c.publish(ctx, stages, progress, verify); err != nil {
+		if err := c.publish(ctx, stages, progress, verify); abi.KindOf(err) == abi.Retryable && progress.Instants > 1 {
+			return abi.Committed{}, abi.Errorf(abi.OutcomeUnknown, "%w", err)
+		} else if err != nil {
 			return abi.Committed{}, err
 		}
 	}

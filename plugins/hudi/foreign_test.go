@@ -117,3 +117,58 @@ func TestAReplacedFileGroupStaysGone(t *testing.T) {
 	}
 	s.want(row(2))
 }
+
+// Hudi's own bucket index keeps a key apart in each partition, so both rows are somebody's data.
+func TestAKeyInTwoPartitionsStopsTheCommit(t *testing.T) {
+	const columns = "id int32 key, part int32"
+	s, model := inFolder(t).sink(abi.Coordinated, columns, "partition_by=part"), inFolder(t).sink(abi.Local, columns, "partition_by=part")
+	s.send(insert(1, 1))
+	model.send(insert(1, 2))
+	rig.Must(t, os.CopyFS(filepath.Join(s.path, "2"), os.DirFS(filepath.Join(model.path, "2"))))
+	theirs, err := os.ReadFile(model.glob(".hoodie/*.commit")[0])
+	rig.Must(t, err)
+	s.put(".hoodie/"+model.commits()[0].Time+".commit", string(theirs))
+	s.send(insert(5, 1))
+	for _, change := range []suite.Change{insert(1, 1), remove(1, 1)} {
+		suite.WantError(t, s.tryCommit(s.stage(change)), abi.TargetMismatch, `the key "1"`, `partitions "1" and "2"`)
+	}
+	s.want(row(1, 1), row(1, 2), row(5, 1))
+}
+
+// Hudi's own writers do not escape the start of a name that readers pass over.
+func TestAPartitionUnderHudisOwnSpellingStopsTheCommit(t *testing.T) {
+	for value, folder := range map[string]string{"_x": "%5Fx", ".x": "%2Ex", "metadata": "%6Detadata"} {
+		s := inFolder(t).sink(abi.Coordinated, "id int32 key, tag varchar key", "partition_by=id,tag")
+		s.send(insert(1, value))
+		rig.Must(t, os.Rename(filepath.Join(s.path, "1", folder), filepath.Join(s.path, "1", value)))
+		suite.WantError(t, s.tryCommit(s.stage(insert(1, value))), abi.TargetMismatch, "1/"+value)
+	}
+	s := inFolder(t).sink(abi.Local, "a varchar key, b varchar key", "partition_by=a,b")
+	s.send(insert(".hoodie", "hoodie.properties"), insert("..", ".."))
+	s.wantSound(row(".hoodie", "hoodie.properties"), row("..", ".."))
+}
+
+// After bad_data, the host would send the rows of both epochs again, and after retryable it takes nothing for changed.
+func TestAFailureAfterTheFirstInstantDoesNotDenyIt(t *testing.T) {
+	const theirs = ".hoodie/29990101000000000"
+	for kind, spoil := range map[abi.ErrorKind]func(*sink){
+		abi.TargetMismatch: func(s *sink) {
+			required := strings.Replace(s.commits()[0].Extra["schema"], `["null","string"]`, `"string"`, 1)
+			s.put(theirs+".commit", fmt.Sprintf(`{"extraMetadata": {"schema": %q}}`, required))
+		},
+		abi.OutcomeUnknown: func(s *sink) {
+			s.put(theirs+".inflight", `{"partitionToWriteStats": {"": [{"fileId": "00000000-another"}]}}`)
+		},
+	} {
+		t.Run(string(kind), func(t *testing.T) {
+			s := inFolder(t).sink(abi.Coordinated, "id int32 key, note varchar", "hoodie.bucket.index.num.buckets=2")
+			s.send(insert(1, nil))
+			stages := []abi.Stage{s.stage(insert(2, "of bucket 1")), s.stage(insert(3, "of bucket 0"))}
+			spoil(s)
+			suite.WantError(t, s.tryCommit(stages...), kind)
+			if files := s.glob("*.parquet"); len(files) != 2 {
+				t.Errorf("the files are %v, want one from before and one of the first epoch", files)
+			}
+		})
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/plugins/hudi/internal/ledger"
 	"github.com/sinkhost/sinkhost/plugins/hudi/internal/merge"
 	"github.com/sinkhost/sinkhost/plugins/hudi/internal/schema"
@@ -111,5 +112,11 @@ func (t *target) publish(ctx context.Context, stages []*stage.Stage, progress le
 	for _, s := range stages {
 		request.Stages = append(request.Stages, s.ID)
 	}
-	return t.Commit(ctx, request)
+	// Staged rows fit, so it is a stored one that does not. For bad_data the host would roll back a commit of
+	// which earlier instants may be complete.
+	err := t.Commit(ctx, request)
+	if abi.KindOf(err) == abi.BadData {
+		return t.Table.Mismatch("has a row that does not fit its present columns: %w", err)
+	}
+	return err
 }

@@ -57,6 +57,16 @@ func isHidden(name []byte) bool {
 	return len(name) > 0 && (name[0] == '.' || name[0] == '_' && string(name) != defaultPartition) || string(name) == "metadata"
 }
 
+// Unhidden returns a partition as Hudi's own writers spell it, which do not escape the start of a hidden name.
+func (l Layout) Unhidden(partition string) string {
+	if l.HiveStyle || !l.Escaped {
+		return partition
+	}
+	return unhider.Replace("/" + partition)[1:]
+}
+
+var unhider = strings.NewReplacer("/%2E", "/.", "/%5F", "/_", "/%6D", "/m")
+
 // appendEscaped escapes what Hive and Hudi do, and on request the first byte too.
 func appendEscaped(dst, value []byte, first bool) []byte {
 	const digits = "0123456789ABCDEF"

@@ -4,9 +4,12 @@ package merge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
+	"syscall"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/plugins/hudi/internal/ledger"
@@ -187,6 +190,9 @@ func (j *job) storedGroups(ctx context.Context, inputs []*input) (stored map[str
 	}
 	for _, in := range inputs {
 		if _, listed := stored[in.Partition]; !listed {
+			if err := j.checkSpelling(ctx, in.Partition); err != nil {
+				return nil, err
+			}
 			p, err := j.view.Partition(ctx, in.Partition)
 			if err != nil {
 				return nil, err
@@ -200,6 +206,21 @@ func (j *job) storedGroups(ctx context.Context, inputs []*input) (stored map[str
 		}
 	}
 	return stored, nil
+}
+
+// checkSpelling fails if Hudi has put the partition's rows into another folder, where our changes would miss them.
+func (j *job) checkSpelling(ctx context.Context, partition string) error {
+	theirs := j.view.Layout.Unhidden(partition)
+	if theirs == partition || !fs.ValidPath(theirs) {
+		return nil
+	}
+	p, err := j.view.Partition(ctx, theirs)
+	if errors.Is(err, syscall.ENOTDIR) { // a file has that name
+		return nil
+	} else if err == nil && len(p.Groups) > 0 {
+		return j.view.Mismatch("has the partition %q, which some readers pass over, and whose keys would be doubled in %q", theirs, partition)
+	}
+	return err
 }
 
 // planAlteration takes every group, unless the new columns are NULL or are there already.

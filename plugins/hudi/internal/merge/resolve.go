@@ -53,6 +53,8 @@ type fate struct {
 	input      int32
 	row, order int64
 	rank       []byte
+	// holder is the group in which a stored row has the key.
+	holder *group
 }
 
 // bytesPerKey is about what a fate and its entry in a growing map take, beside the key itself.
@@ -119,8 +121,7 @@ func (r *resolver) resolveShare(ctx context.Context) error {
 			return err
 		}
 		if err := r.scan(ctx, r.view.At(g.BasePath()), r.columns, func(rows *batch.Batch, first int64) error {
-			r.readStored(g, rows, first)
-			return nil
+			return r.readStored(g, rows, first)
 		}); err != nil {
 			return err
 		}
@@ -167,7 +168,7 @@ func (r *resolver) readChanges(n int, rows *batch.Batch, first int64) {
 	}
 }
 
-func (r *resolver) readStored(g *group, rows *batch.Batch, first int64) {
+func (r *resolver) readStored(g *group, rows *batch.Batch, first int64) error {
 	recordKeys := rows.Column(0)
 	for i := range rows.Len() {
 		at, ok := r.index[string(recordKeys.Bytes(i))]
@@ -175,7 +176,11 @@ func (r *resolver) readStored(g *group, rows *batch.Batch, first int64) {
 			continue
 		}
 		f := &r.fates[at]
-		if f.cutter < 0 && bytes.Compare(f.rank, r.rankOf(rows, i)) < 0 {
+		if f.holder != nil && f.holder != g {
+			return r.view.Mismatch("has the key %.100q in the partitions %q and %q, and a change of it would remove a row too many; keys must be unique in the whole table",
+				recordKeys.Bytes(i), f.holder.Partition, g.Partition)
+		}
+		if f.holder = g; f.cutter < 0 && bytes.Compare(f.rank, r.rankOf(rows, i)) < 0 {
 			f.input = -1
 			continue
 		}
@@ -183,6 +188,7 @@ func (r *resolver) readStored(g *group, rows *batch.Batch, first int64) {
 			g.replaced++
 		}
 	}
+	return nil
 }
 
 // sample checks the first rows of one file that another program wrote. If that spells keys or chooses buckets
