@@ -82,11 +82,12 @@ func (c *committer) step(ctx context.Context, head *record) (done bool, err erro
 // has been completed.
 func (c *committer) conclude(ctx context.Context, head *record) (completed bool, err error) {
 	t := c.begun
-	if head.Last < t.Time { // a slow listing of a folder can miss every record
+	switch {
+	case head.Last < t.Time: // a slow listing of a folder can miss every record
 		return false, abi.Errorf(abi.OutcomeUnknown, "the ledger does not show instant %s", t.Time)
-	} else if len(head.RolledBack) == maxRolledBack && t.Time < head.RolledBack[0] {
+	case len(head.RolledBack) == maxRolledBack && t.Time < head.RolledBack[0]:
 		return false, abi.Errorf(abi.OutcomeUnknown, "the outcome of instant %s is no longer on record", t.Time)
-	} else if !slices.Contains(head.RolledBack, t.Time) {
+	case !slices.Contains(head.RolledBack, t.Time):
 		return true, nil
 	}
 	// Files may have been written after the rollback. Others wait longer next time, so that a slow commit gets through.
