@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/test/rig"
@@ -179,6 +180,36 @@ func TestASlowCommitDoesNotTakeAVersionThatWasCleanedUp(t *testing.T) {
 	})
 	rig.Must(t, s.commit(staged))
 	s.want(ins(0), ins(1), ins(2), ins(3))
+}
+
+func TestALateHintDoesNotLeadToAVersionBelowAGap(t *testing.T) {
+	t.Parallel()
+	for _, fate := range []string{"cleaned up", "left over"} {
+		t.Run(fate, func(t *testing.T) {
+			s := newSink(t, inFolder, "id int32", "table.properties.write.metadata.previous-versions-max=1")
+			staged, other := s.stage(ins(0)), sinkAt(t, s.site, s.Sink.Schema)
+			s.coordinator = s.newCoordinator()
+			if fate == "left over" {
+				other.faults.once("Remove", "/v3.metadata.json", func(func() error) error { return errLost })
+			}
+			s.faults.once("Put", "version-hint", func(call func() error) error {
+				for id := range 3 {
+					other.send(ins(id + 1))
+				}
+				if fate == "left over" {
+					time.Sleep(time.Second) // only the wait tells
+				}
+				return call()
+			})
+			rig.Must(t, s.commit(staged))
+			if fate == "cleaned up" {
+				s.want(ins(0), ins(1), ins(2), ins(3))
+			}
+			s.send(ins(4))
+			other.send(ins(5))
+			s.want(ins(0), ins(1), ins(2), ins(3), ins(4), ins(5))
+		})
+	}
 }
 
 func TestLocalWritersRaceToMakeTheTableAndToCommit(t *testing.T) {

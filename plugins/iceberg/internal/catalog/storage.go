@@ -176,10 +176,28 @@ func (s *storage) Announce(ctx context.Context) error {
 			return err
 		}
 		later, err := s.follow(ctx, number)
+		if err == nil && later == "" {
+			later, err = s.beyondGap(ctx, number)
+		}
 		if err != nil || later == "" {
 			s.known.own, s.known.sure = true, time.Now()
 			return err
 		}
 		number = numberOf(later)
 	}
+}
+
+// beyondGap returns the latest version if those right after a number have been cleaned up, or "". The known one
+// has then gone before them, unless its removal failed, so after a pause only a listing can tell.
+func (s *storage) beyondGap(ctx context.Context, number int) (string, error) {
+	if time.Since(s.known.sure) < time.Second {
+		if _, err := s.files.Size(ctx, s.folder+"/"+s.known.name); !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
+	}
+	listed, err := s.list(ctx)
+	if err != nil || len(listed) == 0 || numberOf(listed[len(listed)-1]) <= number {
+		return "", err
+	}
+	return listed[len(listed)-1], nil
 }
