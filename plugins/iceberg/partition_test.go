@@ -61,6 +61,28 @@ func TestPartitionsAreThoseOfJavaAndPyiceberg(t *testing.T) {
 	}
 }
 
+// Java orders UUIDs as two signed numbers and other readers as bytes, so no bounds suit both.
+func TestBoundsOfUUIDsHideNoRowAndNoDelete(t *testing.T) {
+	t.Parallel()
+	const low, middle, high = "10000000-0000-4000-8000-000000000000", "20000000-0000-4000-8000-000000000000", "f0000000-0000-4000-8000-000000000000"
+	for name, spec := range map[string]string{
+		"files":     unpartitioned,
+		"manifests": `{"spec-id":0,"fields":[{"name":"id","transform":"identity","source-id":1,"field-id":1000}]}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSink(t, inFolder, "id varchar key, n int32")
+			s.Do(t, "create", `{"type":"struct","fields":[{"id":1,"name":"id","required":true,"type":"uuid"},{"id":2,"name":"n","required":false,"type":"int"}]}`, spec, 2)
+			s.send(ins(middle, 0))
+			for n := range 10 { // enough for a merge
+				s.send(ins(low, n), ins(middle, n), ins(high, n))
+			}
+			s.want(ins(low, 9), ins(middle, 9), ins(high, 9))
+			wantEqual(t, s.Audit(t), 31)
+			wantEqual(t, s.Inspect(t).Manifests < 20, true)
+		})
+	}
+}
+
 func TestARowWhosePartitionOverflowsIsRefused(t *testing.T) {
 	t.Parallel()
 	s := newSink(t, inFolder, "id int32 key, v int32", "partition_by=truncate(10, v)")
@@ -110,5 +132,22 @@ func TestDeletesStayInTheKeysPartitionWhileThatIsWhereItsRowsAre(t *testing.T) {
 		s.want(ins(1, "d"), ins(2, "c"))
 		wantEqual(t, slices.Contains(s.filesIn("DATA"), "id_trunc=0/state=d"), true)
 		s.Audit(t)
+	})
+}
+
+// A compaction writes the default spec, and its files keep the sequence number at which it began.
+func TestDeletesReachRowsThatACompactionIsMovingToANewSpec(t *testing.T) {
+	t.Parallel()
+	inBothCatalogs(t, func(t *testing.T, at siting) {
+		s := newSink(t, at, "id int32 key, state varchar", "partition_by=truncate(10, id)")
+		s.send(ins(1, "a"), ins(2, "a"))
+		fired := s.faults.once("Put", "/snap-", func(call func() error) error {
+			s.Do(t, "add partition", "state")
+			return call()
+		})
+		s.send(to(1, "b"), del(2, nil))
+		s.Do(t, "compact late")
+		wantEqual(t, *fired, true)
+		s.want(ins(1, "b"))
 	})
 }

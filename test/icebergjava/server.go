@@ -120,6 +120,7 @@ func (tb Table) call(t testing.TB, result any, verb string, args ...any) {
 //	create SCHEMA SPEC FORMAT-VERSION   the first two in the specification's JSON
 //	append VALUE…                       one row
 //	compact                             all rows, which must be of one partition, into one file
+//	compact late                        the same, as if it had begun before the last snapshot
 //	rewrite manifests
 //	expire                              all snapshots but the last, with the files that only they use
 //	tag NAME

@@ -18,6 +18,7 @@ import org.apache.iceberg.PartitionKey;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.TableScan;
 import org.apache.iceberg.data.BaseDeleteLoader;
 import org.apache.iceberg.data.DeleteLoader;
 import org.apache.iceberg.data.GenericDeleteFilter;
@@ -35,7 +36,7 @@ final class Rows {
   private Rows() {}
 
   /** This is IcebergGenerics.read, but reads a delete file once and not for each data file, as engines do. */
-  static List<Record> read(Table table) throws IOException {
+  static List<Record> read(Table table, TableScan scan) throws IOException {
     Map<String, Object> loaded = new ConcurrentHashMap<>();
     DeleteLoader loader = new BaseDeleteLoader(file -> table.io().newInputFile(file)) {
       @Override
@@ -50,7 +51,7 @@ final class Rows {
       }
     };
     List<Record> rows = new ArrayList<>();
-    try (var tasks = table.newScan().planFiles()) {
+    try (var tasks = scan.planFiles()) {
       for (FileScanTask task : tasks) {
         var deletes = new GenericDeleteFilter(table.io(), task, table.schema(), table.schema()) {
           @Override

@@ -13,6 +13,7 @@ import org.apache.iceberg.PartitionSpecParser;
 import org.apache.iceberg.RewriteFiles;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.SchemaParser;
+import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.StaticTableOperations;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.aws.s3.S3FileIO;
@@ -58,7 +59,7 @@ final class Tables {
     }
     switch (verb) {
       case "rows":
-        return Rows.spell(table, Rows.read(table));
+        return Rows.spell(table, Rows.read(table, table.newScan()));
       case "inspect":
         return Audit.inspect(table);
       case "audit":
@@ -67,7 +68,10 @@ final class Tables {
         table.newAppend().appendFile(write(table, List.of(parse(table.schema(), args)))).commit();
         break;
       case "compact":
-        compact(table);
+        compact(table, table.currentSnapshot());
+        break;
+      case "compact late":
+        compact(table, table.snapshot(table.currentSnapshot().parentId()));
         break;
       case "rewrite manifests":
         table.rewriteManifests().clusterBy(file -> 0).commit();
@@ -144,13 +148,14 @@ final class Tables {
     return writer.toDataFile();
   }
 
-  private static void compact(Table table) throws IOException {
-    RewriteFiles rewrite = table.newRewrite().validateFromSnapshot(table.currentSnapshot().snapshotId());
+  private static void compact(Table table, Snapshot start) throws IOException {
+    RewriteFiles rewrite = table.newRewrite().validateFromSnapshot(start.snapshotId()).dataSequenceNumber(start.sequenceNumber());
+    var scan = table.newScan().useSnapshot(start.snapshotId());
     List<FileScanTask> tasks = new ArrayList<>();
-    try (var planned = table.newScan().planFiles()) {
+    try (var planned = scan.planFiles()) {
       planned.forEach(tasks::add);
     }
     tasks.forEach(task -> rewrite.deleteFile(task.file()));
-    rewrite.addFile(write(table, Rows.read(table))).commit();
+    rewrite.addFile(write(table, Rows.read(table, scan))).commit();
   }
 }

@@ -143,6 +143,9 @@ func requirements(base *table.Metadata, change *table.Change) []object {
 	if change.Schema != nil || len(change.Snapshots) > 0 {
 		all = append(all, object{"type": "assert-current-schema-id", "current-schema-id": base.Schema.ID})
 	}
+	if len(change.Snapshots) > 0 {
+		all = append(all, object{"type": "assert-default-spec-id", "default-spec-id": base.Spec.ID})
+	}
 	if change.Schema != nil {
 		all = append(all, object{"type": "assert-last-assigned-field-id", "last-assigned-field-id": base.LastColumnID})
 	}

@@ -41,7 +41,8 @@ func NewMetrics(t *table.Metadata, b *Binding) *Metrics {
 		}
 		// Parquet counts an empty list as a NULL, and a reader prunes by no field of one.
 		c := measured{Type: path.Field().Type, counts: !path.Repeated(), width: 16}
-		if mode == "counts" || !c.counts {
+		// Java orders UUIDs as two signed numbers and other readers as bytes, so any bounds would hide rows or deletes from some.
+		if mode == "counts" || !c.counts || c.Kind == table.UUID {
 			c.width = 0
 		} else if n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(mode, "truncate("), ")")); err == nil && n > 0 {
 			c.width = n

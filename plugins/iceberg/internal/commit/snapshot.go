@@ -59,7 +59,8 @@ func byEpoch(stages []*stage.Staged) (epochs []*epoch) {
 type attempt struct {
 	*publication
 	base *table.Metadata
-	head int64
+	// head and sequence are those of base.
+	head, sequence int64
 	// written has the files that no other attempt uses, and added the epochs' manifests that this one does.
 	written, added []string
 	keysLeftOut    bool
@@ -106,8 +107,9 @@ func (a *attempt) sort(e *epoch, earlier []manifest.Listed) (map[shelf][]manifes
 	leaveOut := len(specs) == 0 && e == a.epochs[0] && slices.ContainsFunc(e.stages, (*stage.Staged).HasRows)
 	shelves := map[shelf][]manifest.File{}
 	for _, s := range e.stages {
-		// Equality deletes reach only their own partition of their own spec, unless that has no fields.
-		reach := s.KeysPartitioned && (len(specs) == 0 || len(specs) == 1 && specs[s.Spec])
+		// Equality deletes reach only their own partition of their own spec, unless that has no fields. A compaction
+		// that is under way will have put earlier rows into the default one.
+		reach := s.KeysPartitioned && s.Spec == a.base.Spec.ID && (len(specs) == 0 || len(specs) == 1 && specs[s.Spec])
 		for _, f := range s.Files {
 			at := shelf{s.Spec, min(f.Content, manifest.PositionDeletes)}
 			if f.Content == manifest.EqualityDeletes && leaveOut {

@@ -51,6 +51,8 @@ type Form struct {
 	file     *avro.Schema
 	metadata map[string]string
 	suffix   string
+	// unordered says that a value is a UUID. Readers differ on their order, so its manifests have no summaries.
+	unordered bool
 }
 
 // NewForm takes the types of the spec's values.
@@ -63,7 +65,7 @@ func NewForm(schema *table.Schema, spec table.Spec, types []table.Type) (*Form, 
 	for i, field := range spec.Fields {
 		name := avroName(field.Name)
 		plain, meaning := avroType(types[i], field.ID)
-		f.names = append(f.names, name)
+		f.names, f.unordered = append(f.names, name), f.unordered || types[i].Kind == table.UUID
 		logical, physical = append(logical, optional(field.ID, name, meaning)), append(physical, optional(field.ID, name, plain))
 	}
 	f.text = record("manifest_entry", headFields, required(2, "data_file", fileText(logical)))
@@ -156,7 +158,7 @@ func (f *Form) start(folder string, content Content, snapshot int64) Listed {
 // Wrote reports whether a manifest has just the layout that the form writes.
 func (f *Form) Wrote(l *Listed) bool {
 	return l.Spec == f.spec.ID && strings.HasSuffix(l.Path, f.suffix) && l.DeletedFiles == 0 && l.KeyMetadata == nil &&
-		l.Partitions != nil && len(*l.Partitions) == len(f.types)
+		(f.unordered || l.Partitions != nil && len(*l.Partitions) == len(f.types))
 }
 
 func (f *Form) finish(l *Listed, fill func(*ocf.Writer) error) ([]byte, error) {
@@ -164,7 +166,9 @@ func (f *Form) finish(l *Listed, fill func(*ocf.Writer) error) ([]byte, error) {
 		f.metadata["content"] = "deletes"
 	}
 	file, err := container(f.file, f.text, f.metadata, fill)
-	l.Length = int64(len(file))
+	if l.Length = int64(len(file)); f.unordered {
+		l.Partitions = nil
+	}
 	return file, err
 }
 

@@ -59,6 +59,9 @@ func (f *Form) Merge(folder string, s int64, sequence int64, parts []Listed, rea
 			}
 			l.MinSequence = min(l.MinSequence, part.MinSequence)
 			l.ExistingFiles, l.ExistingRows = l.ExistingFiles+part.Live(), l.ExistingRows+part.AddedRows+part.ExistingRows
+			if f.unordered {
+				continue
+			}
 			for i, from := range *part.Partitions {
 				to := &(*l.Partitions)[i]
 				to.Null, to.NaN = to.Null || from.Null, new(*to.NaN || from.NaN == nil || *from.NaN)
