@@ -86,6 +86,36 @@ func TestNothingIsRemovedWhileTheOutcomeIsUnknown(t *testing.T) {
 	s.want(ins(1), ins(2))
 }
 
+func TestAnOutdatedAnswerDoesNotPassForAFailedCommit(t *testing.T) {
+	t.Parallel()
+	s := newSink(t, inREST, "id int32")
+	var armed, lagging atomic.Bool
+	var outdated atomic.Pointer[httptest.ResponseRecorder]
+	s.behind(func(w http.ResponseWriter, r *http.Request, catalog http.Handler) {
+		switch {
+		case isCommit(r) && armed.Swap(false):
+			catalog.ServeHTTP(httptest.NewRecorder(), r)
+			lagging.Store(true)
+			w.WriteHeader(http.StatusGatewayTimeout)
+		case lagging.Swap(false):
+			_, _ = w.Write(outdated.Load().Body.Bytes())
+		default:
+			if r.Header.Del("Accept-Encoding"); r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/orders") {
+				answer := httptest.NewRecorder()
+				if catalog.ServeHTTP(answer, r); answer.Code == http.StatusOK {
+					outdated.CompareAndSwap(nil, answer)
+				}
+			}
+			catalog.ServeHTTP(w, r)
+		}
+	})
+	s.send(ins(1))
+	armed.Store(true)
+	s.send(ins(2))
+	wantEqual(t, []bool{armed.Load(), lagging.Load()}, "[false false]")
+	s.want(ins(1), ins(2))
+}
+
 func TestTheCatalogRefusesACommitOnAnOldHead(t *testing.T) {
 	t.Parallel()
 	s := newSink(t, inREST, "id int32 key, note varchar")

@@ -107,12 +107,13 @@ func (p *publication) next(ctx context.Context, base *table.Metadata) (*table.Ch
 		p.keysLeftOut = m.KeysLeftOut && !p.local
 		return nil, true, err
 	}
-	// The marker lacks the commit, and an attempt on another head can no longer succeed.
-	p.discard(ctx, func(a *attempt) bool { return a.head != base.Head() })
+	// The marker lacks the commit, and an attempt on an earlier head can no longer succeed. A catalog that answers
+	// from a cache may show another head that is not a later one.
+	p.discard(ctx, func(a *attempt) bool { return a.head != base.Head() && a.sequence < base.LastSequence })
 	if err := p.prepare(ctx, base); err != nil {
 		return nil, true, err
 	}
-	a := &attempt{publication: p, base: base, head: base.Head()}
+	a := &attempt{publication: p, base: base, head: base.Head(), sequence: base.LastSequence}
 	change, err := a.build(ctx)
 	if err != nil || change.Spec != nil {
 		p.remove(ctx, a.written)
