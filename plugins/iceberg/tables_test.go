@@ -68,6 +68,8 @@ func TestATableThatDoesNotFitIsRefused(t *testing.T) {
 	}
 	suite.WantError(t, newSink(t, inFolder, "id float64 key").Validate(), abi.TargetMismatch, `"id"`, "key of the type")
 
+	suite.WantError(t, newSink(t, inFolder, "id int64", "table.properties.encryption.key-id=k").Validate(), abi.TargetMismatch, "encrypted")
+
 	for _, version := range []int{1, 3} {
 		s := newSink(t, inFolder, "id int64")
 		s.Do(t, "create", idAndNote, unpartitioned, version)
@@ -128,6 +130,27 @@ func TestColumnsAreAdded(t *testing.T) {
 		rig.Must(t, err)
 		wantEqual(t, []any{len(described.Schema.Columns), described.Schema.Columns[2].Kind, described.Schema.Key}, "[4 int32 [0]]")
 	})
+}
+
+// Java cannot load a table in which one name means two things.
+func TestAColumnWhoseNameIsTakenIsNotMade(t *testing.T) {
+	t.Parallel()
+	place := batch.Field{Name: "place", Type: batch.StructOf(batch.Col("zip", batch.Int32))}
+	for _, name := range []string{"id_bucket", "place.zip"} {
+		t.Run(name, func(t *testing.T) {
+			column := batch.Col(name, batch.Int32)
+			s := sinkAt(t, inFolder(t, "orders"), batch.Schema{Columns: []batch.Field{batch.Col("id", batch.Int32), place}}, "partition_by=bucket(2, id)")
+			s.send(ins(1, nil))
+			_, altering := s.writer.Alter(2, abi.Alteration{Add: []batch.Field{column}})
+			s.Sink.Schema.Columns = append(s.Sink.Schema.Columns, column)
+			_, opening := s.NewWriter(abi.Local)
+			s.want(ins(1, nil))
+			suite.WantError(t, altering, abi.TargetMismatch, name)
+			suite.WantError(t, opening, abi.TargetMismatch, name)
+		})
+	}
+	s := sinkAt(t, inFolder(t, "orders"), batch.Schema{Columns: []batch.Field{place, batch.Col("place.zip", batch.Int32)}})
+	suite.WantError(t, s.Validate(), abi.TargetMismatch, "place.zip")
 }
 
 func TestANewColumnsDefaultIsNotDroppedSilently(t *testing.T) {

@@ -57,8 +57,10 @@ func (t *target) Close() error {
 // define returns the table that the sink would make, and fails if it could not write to that.
 func (t *target) define() (*table.Definition, error) {
 	d := &table.Definition{Schema: t.maker.Schema(t.schema.Columns, t.key), Properties: t.config.tableProperties()}
-	var err error
-	if d.Spec, err = partition.Parse(t.config.PartitionBy, &d.Schema); err != nil {
+	err := columns.CheckNames(&d.Schema, 0, nil)
+	if err != nil {
+		return nil, err
+	} else if d.Spec, err = partition.Parse(t.config.PartitionBy, &d.Schema); err != nil {
 		return nil, invalid(`property "partition_by": %w`, err)
 	}
 	imagined, err := table.Parse(d.First("/table"))
@@ -79,7 +81,7 @@ func (t *target) check(m *table.Metadata) (*table.Schema, error) {
 	if _, err := stage.NewPlan(&imagined, t.schema, t.key); err != nil || len(added) == 0 {
 		return nil, err
 	}
-	return &wider, nil
+	return &wider, columns.CheckNames(&wider, m.LastColumnID, m.Specs)
 }
 
 func (t *target) validate(ctx context.Context) error {
@@ -120,7 +122,7 @@ func (t *target) alter(ctx context.Context, change *abi.Alteration) error {
 		if len(added) == 0 {
 			return nil, nil
 		}
-		return &wider, nil
+		return &wider, columns.CheckNames(&wider, m.LastColumnID, m.Specs)
 	})
 	return err
 }

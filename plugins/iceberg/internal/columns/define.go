@@ -3,6 +3,7 @@
 package columns
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -73,6 +74,21 @@ func (m Maker) Widen(t *table.Metadata, columns []batch.Field) (wider table.Sche
 	wider.Type, wider.ID = table.Struct, t.NextSchemaID()
 	wider.Fields = m.widen(t.Schema.Fields, columns, true, "", &added)
 	return wider, added
+}
+
+// CheckNames fails if a field whose id is above the last has the whole name of another, or that of a partition
+// field of another column. Java cannot load such a table.
+func CheckNames(s *table.Schema, lastID int, specs []table.Spec) error {
+	paths, taken := s.Paths(), map[string]bool{}
+	for _, id := range slices.Sorted(maps.Keys(paths)) {
+		name := paths[id].String()
+		clashes := func(f table.SpecField) bool { return f.Name == name && f.Source != id }
+		if id > lastID && (taken[name] || slices.ContainsFunc(specs, func(s table.Spec) bool { return slices.ContainsFunc(s.Fields, clashes) })) {
+			return mismatch("the column %q cannot be made, since a partition field or a nested field of the table has that name; rename one of them", name)
+		}
+		taken[name] = true
+	}
+	return nil
 }
 
 func (m *Maker) widen(have []table.Field, want []batch.Field, named bool, prefix string, added *[]string) []table.Field {

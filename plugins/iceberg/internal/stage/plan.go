@@ -35,6 +35,9 @@ type keyColumn struct {
 // NewPlan takes a table that has all of the sink's columns, and fails if it does not fit otherwise. The key
 // is nil for a sink that only appends.
 func NewPlan(t *table.Metadata, schema *batch.Schema, key []int) (*Plan, error) {
+	if t.Properties["encryption.key-id"] != "" {
+		return nil, abi.Errorf(abi.TargetMismatch, "the table has the property encryption.key-id, and encrypted files are not written")
+	}
 	b, err := columns.Bind(&t.Schema, schema.Columns, key)
 	if err != nil {
 		return nil, err
