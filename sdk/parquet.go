@@ -119,7 +119,7 @@ func (r *ParquetReader) feed(wanted abi.Wanted) error {
 	source, piece := io.NewSectionReader(r.file, wanted.Offset, wanted.Length), make([]byte, min(wanted.Length, 8<<20))
 	for left := wanted.Length; left > 0; left -= int64(len(piece)) {
 		piece = piece[:min(left, int64(len(piece)))]
-		if _, err := io.ReadFull(source, piece); err == io.EOF { //nolint:errorlint // it must not pass for the end of the rows
+		if _, err := io.ReadFull(source, piece); errors.Is(err, io.EOF) { // which must not pass for the end of the rows
 			return io.ErrUnexpectedEOF
 		} else if err != nil {
 			return err

@@ -181,7 +181,7 @@ func (l *leaf) open(repetitions, definitions, data []byte, encoding format.Encod
 	case present == 0:
 	case encoding == format.Plain:
 		c.values, err = readPlain(l.stored, data, present)
-	case encoding == format.RLEDictionary || encoding == format.PlainDictionary:
+	case encoding == format.RLEDictionary || encoding == format.PlainDictionary: //nolint:staticcheck // files still have the old name
 		if c.values = c.dictionary; c.dictionary == nil || len(data) == 0 {
 			return damaged("a page of %q lacks its dictionary or its values", l.stored.Name)
 		}

@@ -233,7 +233,7 @@ func TestSparksTimestamps(t *testing.T) {
 
 func TestColumnsAreFoundByName(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	file, _ := write(t, rowsOf(t, []batch.Field{batch.Col("id", batch.Int32), batch.Col("bulk", batch.Varchar)}, 100_000, func(i int) []any {
+	file, _ := write(t, rowsOf(t, []batch.Field{batch.Col("id", batch.Int32), batch.Col("bulk", batch.Varchar)}, 100_000, func(int) []any {
 		return []any{7, fmt.Sprint(random.Uint64(), random.Uint64())}
 	}), abi.Parquet{})
 	got, fetched, err := read(file, []batch.Field{batch.Col("added", batch.Date), batch.Col("id", batch.Int64)}, 1<<30)

@@ -60,7 +60,7 @@ type Writer struct {
 	plan, paths int64
 
 	out     *output
-	file    *parquet.Writer // nil before the first rows
+	file    *parquet.GenericWriter[any] // nil before the first rows
 	scratch scratch
 	// groups counts the finished row groups, and kept is what the footer holds of them, with the dictionaries' room.
 	groups int
@@ -121,7 +121,7 @@ func (w *Writer) start() {
 			options = append(options, parquet.SkipPageBounds(path...))
 		}
 	}
-	w.file = parquet.NewWriter(w.out, options...)
+	w.file = parquet.NewGenericWriter[any](w.out, options...)
 }
 
 // Footprint is about the memory that the writer holds between calls.

@@ -38,7 +38,7 @@ func TestTheConnectorComputesItsBuckets(t *testing.T) {
 	t.Run("a large chunk is asked about in parts", func(t *testing.T) {
 		sink, book := ledgerSink(t, h, "discard=true", "write.batch.size=8MiB")
 		divide(book, "2")
-		_, err := tryEpoch(h.Writer(sink), 1, inserts(t, span(1, abi.MaxBucketRows+2)...))
+		_, err := tryEpoch(h.Writer(sink), 1, inserts(t, span(0, abi.MaxBucketRows+1)...))
 		must(t, err)
 		want(t, "questions", book.Calls("bucket"), []string{"bucket 32768 rows", "bucket 2 rows"})
 		want(t, "writes", book.Calls("write"), []string{"write 16385 rows in bucket 1", "write 16385 rows in bucket 2"})
