@@ -135,6 +135,17 @@ func randomChanges(random *rand.Rand, n int) (changes []change, last map[int]cha
 	return changes, last
 }
 
+func TestTwoWritersAgreeOnAKeyWhoseColumnsWereReordered(t *testing.T) {
+	t.Parallel()
+	s := newSink(t, inFolder, "a int32 key, b int32 key, note varchar")
+	first := s.stage(ins(1, 2, "first"))
+	s.Do(t, "move first", "b")
+	second, err := s.through(s.newWriter(abi.Coordinated), []change{ins(1, 2, "second"), ins(2, 1, "other")})
+	rig.Must(t, err)
+	rig.Must(t, s.commit(first, second))
+	s.want(ins(2, 1, "second"), ins(1, 2, "other"))
+}
+
 func TestTwoWritersOfOneKeyLeaveOneRow(t *testing.T) {
 	t.Parallel()
 	schema := `{"type":"struct","fields":[{"id":1,"name":"u","required":false,"type":"uuid"},{"id":2,"name":"d","required":false,"type":"decimal(30,2)"},

@@ -88,6 +88,9 @@ final class Tables {
       case "add column":
         table.updateSchema().addColumn(args.get(0).asText(), Types.fromPrimitiveString(args.get(1).asText())).commit();
         break;
+      case "move first":
+        table.updateSchema().moveFirst(args.get(0).asText()).commit();
+        break;
       case "drop column":
         table.updateSchema().deleteColumn(args.get(0).asText()).commit();
         break;

@@ -64,10 +64,16 @@ func (r *reconciler) follow(ctx context.Context, s *Staged) error {
 	if err != nil {
 		return err
 	}
-	// Keys of other columns, as of a writer that was opened with another, are never equal.
+	// Keys of other columns, as of a writer that was opened with another, are never equal. Columns go by
+	// their ids, since the table's order may have changed between two writers.
 	var key []byte
+	columns := slices.Clone(s.Key)
 	if at := slices.IndexFunc(s.Files, func(f manifest.File) bool { return f.Key != nil }); at >= 0 {
-		key = fmt.Append(nil, s.Files[at].Key)
+		ids := slices.Sorted(slices.Values(s.Files[at].Key))
+		for i, id := range ids {
+			columns[i] = s.Key[slices.Index(s.Files[at].Key, id)]
+		}
+		key = fmt.Append(nil, ids)
 	}
 	prefix := len(key)
 	for number, file := range s.Files {
@@ -76,7 +82,7 @@ func (r *reconciler) follow(ctx context.Context, s *Staged) error {
 		}
 		at, gone := keyindex.Position{File: uint32(len(r.files))}, deleted[file.Path]
 		r.files = append(r.files, stagedFile{s, number})
-		err := s.read(ctx, &file, &batch.Schema{Columns: s.Key}, func(row batch.Row) (err error) {
+		err := s.read(ctx, &file, &batch.Schema{Columns: columns}, func(row batch.Row) (err error) {
 			if !gone.Has(int(at.Row)) {
 				key = key[:prefix]
 				for column := range s.Key {
