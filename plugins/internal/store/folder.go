@@ -148,7 +148,20 @@ type fileReader struct {
 
 func (r fileReader) Size() int64 { return r.size }
 
-func (*folders) List(_ context.Context, folder, prefix string) (entries []Entry, err error) {
+// List starts again if a file goes while it looks. What has replaced that file would be missing too, and
+// the rest could pass for a table's latest state.
+func (*folders) List(_ context.Context, folder, prefix string) ([]Entry, error) {
+	for range 100 {
+		if entries, err := list(folder, prefix); !errors.Is(err, errChanging) {
+			return entries, err
+		}
+	}
+	return nil, abi.Errorf(abi.Retryable, "cannot list %s: %w", folder, errChanging)
+}
+
+var errChanging = errors.New("its files keep being removed")
+
+func list(folder, prefix string) (entries []Entry, err error) {
 	names, err := disk.Names(folder, func(name string) bool { return strings.HasPrefix(name, prefix) && !isDraft(name) })
 	if err != nil {
 		return nil, disk.Classify(err)
@@ -156,7 +169,10 @@ func (*folders) List(_ context.Context, folder, prefix string) (entries []Entry,
 	slices.Sort(names)
 	for _, name := range names {
 		switch info, err := os.Stat(filepath.Join(folder, name)); {
-		case errors.Is(err, fs.ErrNotExist): // removed since
+		case errors.Is(err, fs.ErrNotExist):
+			if _, err := os.Lstat(filepath.Join(folder, name)); err != nil { // and not a link that leads nowhere
+				return nil, errChanging
+			}
 		case err != nil:
 			return nil, disk.Classify(err)
 		case info.IsDir():

@@ -222,3 +222,25 @@ func TestOtherLocationsAreRefused(t *testing.T) {
 		suite.WantError(t, err, abi.InvalidConfig, words)
 	}
 }
+
+func TestAListingNeverMissesBothAFileAndItsSuccessor(t *testing.T) {
+	s, dir := open(t, S3{}), t.TempDir()
+	name := func(n int) string { return filepath.Join(dir, fmt.Sprint("v", n)) }
+	must(t, os.WriteFile(name(0), nil, 0o666))
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		for n := 0; n < 3000 && err == nil; n++ {
+			err = errors.Join(os.WriteFile(name(n+1), nil, 0o666), os.Remove(name(n)))
+		}
+		ended <- err
+	}()
+	empty := 0
+	for len(ended) == 0 {
+		if entries, err := s.List(t.Context(), dir, "v"); err == nil && len(entries) == 0 {
+			empty++
+		}
+	}
+	must(t, <-ended)
+	want(t, "empty listings", empty, 0)
+}
