@@ -160,7 +160,7 @@ func newCaller() *tiny {
 
 func TestWildArguments(t *testing.T) {
 	// These look at no pointer, or are not implemented.
-	pointerless := strings.Fields(`net_status encoder_size encoder_close args_get environ_get sched_yield proc_exit
+	pointerless := strings.Fields(`net_status encoder_size encoder_close decoder_next decoder_close args_get environ_get sched_yield proc_exit
 		proc_raise fd_advise fd_allocate fd_close fd_datasync fd_fdstat_set_flags fd_fdstat_set_rights
 		fd_filestat_set_size fd_filestat_set_times fd_renumber fd_sync path_filestat_set_times path_readlink
 		path_symlink sock_accept sock_shutdown`)
@@ -168,7 +168,8 @@ func TestWildArguments(t *testing.T) {
 		dir, m := tree(t, "f"), newCaller()
 		r.grants.Dirs, r.limits.Stall = []string{dir}, 5*time.Second
 		var texts [][2]int64
-		for _, text := range []string{dir + "/f", dir, `{"address":"not granted"}`, asJSON(abi.Encoder{Schema: r.schema})} {
+		decoder := abi.Decoder{Format: abi.ParquetFormat, Size: 1 << 20, Schema: r.schema}
+		for _, text := range []string{dir + "/f", dir, `{"address":"not granted"}`, asJSON(abi.Encoder{Schema: r.schema}), asJSON(decoder)} {
 			texts = append(texts, [2]int64{int64(dataAt + len(m.data)), int64(len(text))})
 			m.data += text
 		}
@@ -186,12 +187,12 @@ func TestWildArguments(t *testing.T) {
 			_, err := instance.Write(t.Context(), rows.Batch())
 			return err
 		}
-		// prepare opens a file, a folder and a socket as descriptors 4 to 6, and encoder 1.
+		// prepare opens a file, a folder and a socket as descriptors 4 to 6, and encoder and decoder 1.
 		prepare := func() *sandbox.Instance {
 			instance := r.start(module)
 			check(t, errors.Join(
 				call(instance, "path_open", 3, 1, texts[0][0], texts[0][1], 1, 66), call(instance, "path_open", 3, 1, texts[1][0], texts[1][1], 2),
-				call(instance, "net_connect", texts[2][:]...), call(instance, "encoder_open", texts[3][:]...),
+				call(instance, "net_connect", texts[2][:]...), call(instance, "encoder_open", texts[3][:]...), call(instance, "decoder_open", texts[4][:]...),
 			))
 			return instance
 		}
