@@ -1,5 +1,5 @@
 name: fs
-version: 1.1.0
+version: 1.0.0
 abi: 1
 description: Writes JSON lines, CSV or Parquet files into a folder.
 aliases:
