@@ -43,10 +43,11 @@ bin/plugins/%.wasm: $(GUEST) $$(call sources,plugins/%) | binary
 demo: build
 	@$(WITH_POSTGRES) $(GO) run ./examples/demo
 
-# Tests build the modules that they run, which Go's cache of test results cannot see.
+# Tests build the modules that they run, which Go's cache of test results cannot see. The longest
+# package goes first, or it would end up running alone.
 test:
 	for server in kafka mariadb redis opensearch cassandra s3 readers iceberg; do scripts/$$server.sh || exit; done
-	$(WITH_POSTGRES) $(GO) test -count=1 -timeout 25m ./...
+	$(WITH_POSTGRES) $(GO) test -count=1 -timeout 25m ./test/pipelines ./...
 
 test-short:
 	$(GO) test -count=1 -short ./...
