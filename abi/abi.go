@@ -17,6 +17,7 @@ const (
 	ExportBuffer     = "sink_buffer"
 	ExportValidate   = "sink_validate"
 	ExportDescribe   = "sink_describe"
+	ExportRead       = "sink_read"
 	ExportOpen       = "sink_open"
 	ExportBeginEpoch = "sink_begin_epoch"
 	ExportBucket     = "sink_bucket"

@@ -26,6 +26,8 @@ const (
 	OutcomeUnknown ErrorKind = "outcome_unknown"
 	// Fenced means that a newer coordinator has taken over.
 	Fenced ErrorKind = "fenced"
+	// Unsupported is how sink_read says that it cannot read this target. From any other export it is Fatal.
+	Unsupported ErrorKind = "unsupported"
 	// Fatal is everything else.
 	Fatal ErrorKind = "fatal"
 )

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"os"
 	"syscall"
 	"unsafe"
 
@@ -52,6 +53,17 @@ func exportDescribe(ptr *byte, size uint32) int32 {
 			return nil, nil
 		}
 		return d.Describe(ctx, &sink)
+	})
+}
+
+//go:wasmexport sink_read
+func exportRead(ptr *byte, size uint32) int32 {
+	return serve(ptr, size, func(ctx context.Context, sink Sink) (any, error) {
+		r, ok := instance.factory.(Reader)
+		if !ok {
+			return nil, abi.Errorf(abi.Unsupported, "the connector is no sdk.Reader")
+		}
+		return nil, r.ReadRows(ctx, &sink, os.Stdout)
 	})
 }
 
@@ -202,6 +214,6 @@ func finish(reply any, err error) int32 {
 
 // Only the host calls the exports, which linters would otherwise take for unused.
 var _ = []any{
-	exportBuffer, exportValidate, exportDescribe, exportOpen, exportBeginEpoch, exportBucket, exportWrite, exportBarrier,
+	exportBuffer, exportValidate, exportDescribe, exportRead, exportOpen, exportBeginEpoch, exportBucket, exportWrite, exportBarrier,
 	exportCommit, exportAbort, exportSettle, exportIdle, exportDrop,
 }

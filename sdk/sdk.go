@@ -8,6 +8,7 @@ package sdk
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -29,6 +30,14 @@ type Factory interface {
 type Describer interface {
 	// Describe returns nothing for a target that does not exist yet. The sink has no columns. It changes nothing.
 	Describe(ctx context.Context, sink *Sink) (abi.Described, error)
+}
+
+// Reader is a Factory that can read its target back, with which `sinkhost plugin test` proves its guarantee.
+type Reader interface {
+	// ReadRows writes what a reader of the target finds now: a JSON object a line, with values as Encode
+	// spells them by default. For a keyed sink that is the last row of each key; a ChangelogWriter's may
+	// instead be every change in order, with the field "op". A missing target has no rows.
+	ReadRows(ctx context.Context, sink *Sink, out io.Writer) error
 }
 
 // Writer receives a share of a sink's rows: BeginEpoch, one or more calls of Write, then Barrier,

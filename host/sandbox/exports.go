@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"io"
 	"sync"
 	"time"
 
@@ -16,7 +17,7 @@ func (i *Instance) Validate(ctx context.Context, sink abi.Sink) error {
 
 // Describe runs sink_describe, if the module has it. The schema is valid, or nil.
 func (i *Instance) Describe(ctx context.Context, sink abi.Sink) (described abi.Described, err error) {
-	if _, ok := i.module.exports[abi.ExportDescribe]; !ok {
+	if !i.module.Exports(abi.ExportDescribe) {
 		return described, nil
 	}
 	if err := i.call(ctx, abi.ExportDescribe, sink, &described); err != nil {
@@ -30,13 +31,23 @@ func (i *Instance) Describe(ctx context.Context, sink abi.Sink) (described abi.D
 	return described, nil
 }
 
+// Read runs sink_read, which prints the target's rows to out. The error's kind is abi.Unsupported if
+// the connector cannot.
+func (i *Instance) Read(ctx context.Context, sink abi.Sink, out io.Writer) error {
+	if !i.module.Exports(abi.ExportRead) {
+		return abi.Errorf(abi.Unsupported, "the module does not export %s", abi.ExportRead)
+	}
+	defer i.system.Redirect(out)()
+	return i.call(ctx, abi.ExportRead, sink, nil)
+}
+
 // Open runs sink_open.
 func (i *Instance) Open(ctx context.Context, sink abi.Sink) (abi.Opened, error) {
 	var opened abi.Opened
 	i.schema = &sink.Schema
 	err := i.call(ctx, abi.ExportOpen, sink, &opened)
 	i.opened = err == nil
-	if _, ok := i.module.exports[abi.ExportBucket]; i.opened && opened.Bucketing != "" && !ok {
+	if i.opened && opened.Bucketing != "" && !i.module.Exports(abi.ExportBucket) {
 		return opened, abi.Errorf(abi.Fatal, "the connector asks to compute its buckets, and does not export %s", abi.ExportBucket)
 	}
 	if i.opened && opened.IdleMillis > 0 {
@@ -60,7 +71,7 @@ func (i *Instance) startIdle(interval time.Duration) {
 				return
 			case <-time.After(interval):
 			}
-			if err := i.callOptional(ctx, abi.ExportIdle); err != nil {
+			if err := i.Idle(ctx); err != nil {
 				i.config.GuestLog.Warn("the connector's idle call failed", "error", err)
 				if i.isBroken() {
 					return
@@ -69,6 +80,9 @@ func (i *Instance) startIdle(interval time.Duration) {
 		}
 	})
 }
+
+// Idle runs sink_idle, if the module has it, ahead of its time.
+func (i *Instance) Idle(ctx context.Context) error { return i.callOptional(ctx, abi.ExportIdle) }
 
 func (i *Instance) isBroken() bool {
 	i.turn.Lock()
@@ -114,7 +128,7 @@ func (i *Instance) Abort(ctx context.Context, abort abi.Abort) error {
 func (i *Instance) Settle(ctx context.Context) error { return i.callOptional(ctx, abi.ExportSettle) }
 
 func (i *Instance) callOptional(ctx context.Context, export string) error {
-	if _, ok := i.module.exports[export]; !ok {
+	if !i.module.Exports(export) {
 		return nil
 	}
 	return i.call(ctx, export, nil, nil)

@@ -86,6 +86,9 @@ func (i importer) Import(index int, m engine.Memory, args []uint64) (result uint
 		i.current.fault = fault
 	}()
 	i.meter.pace()
+	if i.config.Meddler != nil {
+		defer i.meddle(offered[index].Name, args)()
+	}
 	if index >= len(hostFunctions) {
 		return uint64(wasi.Functions[index-len(hostFunctions)].Call(i.system, m, args)), nil
 	}

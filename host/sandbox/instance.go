@@ -44,6 +44,8 @@ type Config struct {
 	Secrets redact.Secrets
 	// Log takes what the host says of the instance, and GuestLog what the guest says itself.
 	Log, GuestLog *slog.Logger
+	// Meddler, if set, watches the instance's steps and injects faults.
+	Meddler Meddler
 	// Closed, if set, is called when the instance is closed, and may be when it fails to start.
 	Closed func()
 }
@@ -292,7 +294,7 @@ func (i *Instance) failure(export string) error {
 	if denial := i.system.TakeDenial(); denial != nil && failure.Kind == abi.Denied && !strings.Contains(failure.Message, "allow it with") {
 		return i.config.Secrets.Error(denial)
 	}
-	if !slices.Contains(errorKinds, failure.Kind) {
+	if !slices.Contains(errorKinds, failure.Kind) && (failure.Kind != abi.Unsupported || export != abi.ExportRead) {
 		failure.Kind = abi.Fatal
 	}
 	failure.Message = i.clip(failure.Message)
@@ -306,6 +308,8 @@ func (i *Instance) call(ctx context.Context, export string, input, reply any) er
 		var err error
 		if text, err = json.Marshal(input); err != nil {
 			return err
+		} else if i.config.Meddler != nil {
+			text = i.config.Meddler.Message(text)
 		}
 	}
 	defer i.takeTurn(ctx)()

@@ -83,6 +83,12 @@ func (r *Runtime) Compile(wasm []byte, guarantee abi.Guarantee) (*Module, error)
 	return m, nil
 }
 
+// Exports reports whether the module exports a function.
+func (m *Module) Exports(name string) bool {
+	_, ok := m.exports[name]
+	return ok
+}
+
 // Close frees the code, once every instance is closed.
 func (m *Module) Close() { m.compiled.Close() }
 
@@ -113,7 +119,7 @@ func (m *Module) check(guarantee abi.Guarantee) error {
 		{abi.ExportValidate, call, true}, {abi.ExportOpen, call, true}, {abi.ExportBeginEpoch, call, true},
 		{abi.ExportWrite, call, true}, {abi.ExportBarrier, call, true}, {abi.ExportDrop, call, true},
 		{abi.ExportCommit, call, coordinates}, {abi.ExportAbort, call, coordinates},
-		{abi.ExportDescribe, call, false}, {abi.ExportBucket, call, false},
+		{abi.ExportDescribe, call, false}, {abi.ExportRead, call, false}, {abi.ExportBucket, call, false},
 		{abi.ExportSettle, call, false}, {abi.ExportIdle, call, false}, {exportInitialize, engine.Signature{}, false},
 	} {
 		if signature, ok := m.exports[export.name]; !ok && export.required {

@@ -88,12 +88,20 @@ func keepAsText(node *yaml.Node) {
 	}
 }
 
+// CheckName says why a connector cannot have a name.
+func CheckName(name string) error {
+	if !namePattern.MatchString(name) {
+		return fmt.Errorf("name %q must be up to 63 lower-case letters, digits, - and _, starting with a letter", name)
+	}
+	return nil
+}
+
 func check(m *abi.Manifest) error {
 	switch {
 	case m.ABI != abi.Version:
 		return fmt.Errorf("abi is %d, and this sinkhost runs ABI version %d", m.ABI, abi.Version)
-	case !namePattern.MatchString(m.Name):
-		return fmt.Errorf("name %q must be up to 63 lower-case letters, digits, - and _, starting with a letter", m.Name)
+	case CheckName(m.Name) != nil:
+		return CheckName(m.Name)
 	case !versionPattern.MatchString(m.Version):
 		return fmt.Errorf("version %q must be something like 1.0.0", m.Version)
 	case m.Guarantee != abi.AtLeastOnce && m.Guarantee != abi.ExactlyOnce:

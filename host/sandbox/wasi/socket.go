@@ -38,6 +38,8 @@ type socket struct {
 	readErr  error // io.EOF after an orderly end
 	writeErr error
 
+	// asked says that the guest has written since it last read.
+	asked       bool
 	upgrade     *abi.TLS
 	secure      bool
 	shutDown    bool
@@ -81,6 +83,7 @@ func (c *socket) read(s *System, p []byte) (int, Errno) {
 			c.wake.Broadcast()
 		}
 		n, _ := c.in.Read(p)
+		c.asked = false
 		s.meter.Moved(n)
 		return n, success
 	case c.readErr == nil:
@@ -101,7 +104,7 @@ func (c *socket) write(s *System, p []byte) (int, Errno) {
 		return 0, eagain
 	}
 	n := min(len(p), socketBuffer-len(c.out))
-	c.out = append(c.out, p[:n]...)
+	c.out, c.asked = append(c.out, p[:n]...), true
 	c.wake.Broadcast()
 	s.meter.Moved(n)
 	return n, success

@@ -1,0 +1,8 @@
+package kit
+
+import (
+	"context"
+	"errors"
+)
+
+func compileC(context.Context, job) error { return errors.ErrUnsupported }
