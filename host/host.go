@@ -4,6 +4,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -28,12 +29,16 @@ type Config struct {
 	// Plugins are folders of connectors; later ones override earlier ones. The first Bundled came with the binary.
 	Plugins []string
 	Bundled int
+	// Modules are the files that the pipelines of `sinkhost run` name as connectors, as Job.Modules returns them.
+	Modules []string
 	Engine  string
 	// Cache is the folder for compiled code. If it is empty or cannot be used, none is kept.
 	Cache string
 	// Tenants lacks what Open knows: the journal, the logs and the process's own folders.
 	Tenants tenant.Config
 	Log     *slog.Logger
+	// AuthorLog takes what connectors say, and the reloads of Modules. The default is Log.
+	AuthorLog *slog.Logger
 }
 
 // Open returns a host that is ready to run sinks, and the function that closes it once they have
@@ -75,6 +80,7 @@ func openTenants(h *sink.Host, config Config) (err error) {
 	options := config.Tenants
 	options.Stored, options.Audit, options.Log = h.Journal.Stored, h.Audit, config.Log
 	options.Grants.OwnDirs, options.Grants.PluginDirs = []string{journalDir(config.Data), h.SpoolDir, auditDir}, config.Plugins
+	options.Grants.OwnDirs, options.GuestLog = append(options.Grants.OwnDirs, config.Modules...), config.AuthorLog
 	if config.Cache != "" {
 		options.Grants.OwnDirs = append(options.Grants.OwnDirs, config.Cache)
 	}
@@ -89,7 +95,8 @@ func openRegistry(ctx context.Context, h *sink.Host, config Config, passive bool
 	}
 	h.Registry, err = registry.Open(ctx, registry.Config{
 		Runtime: runtime, Journal: h.Journal, Dirs: slices.Clone(config.Plugins), Bundled: config.Bundled, Cache: config.Cache,
-		Passive: passive, Audit: h.Audit, Log: config.Log,
+		Modules: config.Modules, Owner: tenant.Default, Reloads: cmp.Or(config.AuthorLog, config.Log),
+		Policy: h.Tenants.Policy, Passive: passive, Audit: h.Audit, Log: config.Log,
 		Account: func(name string) *quota.Account {
 			if t := h.Tenants.Named(name); t != nil {
 				return t.Account

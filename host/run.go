@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"sync"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/journal"
@@ -16,6 +19,7 @@ import (
 	"github.com/sinkhost/sinkhost/host/pipeline/source/pgcdc"
 	"github.com/sinkhost/sinkhost/host/pipeline/source/risingwave"
 	"github.com/sinkhost/sinkhost/host/pipeline/spec"
+	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/host/sink"
 	"github.com/sinkhost/sinkhost/host/tenant"
 )
@@ -34,6 +38,28 @@ type Job struct {
 	Stdin    io.Reader
 	// Check says that not even the data folder is to be made.
 	Check bool
+}
+
+// Modules returns the files that the job names as connectors, and makes it name them by absolute paths.
+func (j *Job) Modules() (paths []string, err error) {
+	absolute := func(base, connector string) string {
+		if !registry.IsPath(connector) || err != nil {
+			return connector
+		} else if !filepath.IsAbs(connector) {
+			connector = filepath.Join(base, connector)
+		}
+		if connector, err = filepath.Abs(connector); !slices.Contains(paths, connector) {
+			paths = append(paths, connector)
+		}
+		return connector
+	}
+	j.To = absolute("", j.To)
+	for _, s := range j.Specs {
+		if connector, has := s.Sink["connector"]; has {
+			s.Sink["connector"] = absolute(s.Own[spec.BaseDir], connector)
+		}
+	}
+	return paths, err
 }
 
 // Foreground calls use with the job's pipelines, on a host that lasts for the call.
@@ -60,6 +86,11 @@ func foreground(ctx context.Context, config Config, job Job, use func([]*pipelin
 	defer func() { err = errors.Join(err, closeHost()) }()
 	if !job.Check {
 		h.Registry.Watch()
+		following, stop := context.WithCancel(ctx)
+		var watching sync.WaitGroup
+		watching.Go(func() { h.Tenants.Watch(following, h.Registry.Reconsider) })
+		defer watching.Wait()
+		defer stop()
 	}
 	owner := h.Tenants.Named(tenant.Default)
 	if owner == nil {

@@ -56,7 +56,7 @@ func Serve(ctx context.Context, config Config, ports Ports) error {
 	}
 	grpcServer.Serve(server.Listener{Listener: listeners[0], TLS: h.Tenants.TLS(), Failed: failed})
 	var watching, serving sync.WaitGroup
-	watching.Go(func() { h.Tenants.Watch(ctx) })
+	watching.Go(func() { h.Tenants.Watch(ctx, h.Registry.Reconsider) })
 	h.Registry.Watch()
 	pipelines := Pipelines(h).Supervise(false)
 
@@ -114,7 +114,7 @@ func checkExposure(h *sink.Host, listeners [2]net.Listener, allowed bool) error 
 }
 
 func connectorNames(h *sink.Host) (names []string) {
-	versions, _ := h.Registry.List()
+	versions, _ := h.Registry.List("")
 	for _, v := range versions {
 		if v.Active && v.Scope == "" {
 			names = append(names, v.Name)

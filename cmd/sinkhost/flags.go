@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sinkhost/sinkhost/host"
+	"github.com/sinkhost/sinkhost/host/pipeline/progress"
 	"github.com/sinkhost/sinkhost/host/sandbox"
 	"github.com/sinkhost/sinkhost/internal/manifest"
 )
@@ -53,14 +54,16 @@ func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
+const defaultMemoryMiB = 512
+
 // hostFlags are the flags of every command that runs connectors.
 type hostFlags struct {
 	config    host.Config
 	memory    string
 	logLevel  slog.Level
 	logFormat string
-	// logTo replaces standard error.
-	logTo io.Writer
+	// screen, if set, takes the log in place of standard error, and has a person at it.
+	screen io.Writer
 }
 
 func (h *hostFlags) register(flags *pflag.FlagSet) {
@@ -76,7 +79,8 @@ func (h *hostFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Engine, "engine", sandbox.Engines()[0], "WebAssembly `engine`: "+strings.Join(sandbox.Engines(), " or "))
 	flags.StringArrayVar(&c.Tenants.Grants.Net, "allow-net", nil, "let connectors reach `HOST:PORT`; repeatable")
 	flags.StringArrayVar(&c.Tenants.Grants.Dirs, "allow-dir", nil, "let connectors read and write a `folder`; repeatable")
-	flags.StringVar(&h.memory, "max-memory", "512MiB", "the most memory that one connector instance may have, as a `size`")
+	flags.StringArrayVar(&c.Tenants.TrustKeys, "trust-key", nil, "run only bundled connectors and modules that this `key` has signed: a PEM file or ed25519:HEX; repeatable")
+	flags.StringVar(&h.memory, "max-memory", fmt.Sprint(defaultMemoryMiB, "MiB"), "the most memory that one connector instance may have, as a `size`")
 	flags.DurationVar(&c.Tenants.CallTime, "call-timeout", 30*time.Second, "how long a connector may compute without any I/O")
 	flags.StringVar(&c.Cache, "cache", cache, "`folder` for compiled connectors")
 	flags.TextVar(&h.logLevel, "log-level", slog.LevelInfo, "lowest `level` logged: debug, info, warn or error")
@@ -89,7 +93,6 @@ func (h *hostFlags) check() (err error) {
 	if c.Tenants.InstanceMemory, err = manifest.ParseSize(h.memory); err != nil {
 		return fmt.Errorf("--max-memory %q %w", h.memory, err)
 	}
-	options, logTo := &slog.HandlerOptions{Level: h.logLevel}, cmp.Or[io.Writer](h.logTo, os.Stderr)
 	switch {
 	case c.Tenants.InstanceMemory < 1<<20 || c.Tenants.InstanceMemory > 2<<30:
 		return errors.New("--max-memory must be from 1MiB to 2GiB")
@@ -99,14 +102,22 @@ func (h *hostFlags) check() (err error) {
 		return errors.New("--data must name a folder")
 	case !slices.Contains([]string{"wasmtime", "wazero"}, c.Engine):
 		return fmt.Errorf("--engine %q is not wasmtime or wazero", c.Engine)
-	case h.logFormat == "text":
-		c.Log = slog.New(slog.NewTextHandler(logTo, options))
-	case h.logFormat == "json":
-		c.Log = slog.New(slog.NewJSONHandler(logTo, options))
-	default:
+	case h.logFormat != "text" && h.logFormat != "json":
 		return fmt.Errorf("--log-format %q is not text or json", h.logFormat)
 	}
+	c.Log = h.newLog(h.logLevel)
 	bundled := host.BundledPlugins()
 	c.Plugins, c.Bundled = append(bundled, c.Plugins...), len(bundled)
 	return nil
+}
+
+func (h *hostFlags) newLog(level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	switch {
+	case h.logFormat == "json":
+		return slog.New(slog.NewJSONHandler(cmp.Or[io.Writer](h.screen, os.Stderr), options))
+	case h.screen != nil:
+		return slog.New(progress.NewLog(h.screen, level))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }

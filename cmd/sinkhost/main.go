@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sinkhost/sinkhost/host/pipeline/progress"
 	"github.com/sinkhost/sinkhost/host/sandbox"
 )
 
@@ -37,7 +38,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "sinkhost:", err)
+	fmt.Fprintln(os.Stderr, "sinkhost:", progress.Harmless(err.Error()))
 	if _, worked := errors.AsType[failure](err); worked {
 		os.Exit(1)
 	}

@@ -7,13 +7,20 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"github.com/sinkhost/sinkhost/host/pipeline/progress"
 )
 
 func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	err := encoder.Encode(value)
+	if err == nil {
+		_, err = fmt.Print(progress.Harmless(text.String())) // JSON lets some control characters stand, and has the same escapes
+	}
+	return err
 }
 
 // newTable starts a table on standard output. Flush reports its errors.
@@ -25,5 +32,7 @@ func newTable(header string) *tabwriter.Writer {
 
 // oneLine keeps other people's text from breaking a table or steering the terminal.
 func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
+	}), " ")
 }

@@ -23,7 +23,9 @@ type runFlags struct {
 	set, offsets     properties
 	reset, terminate bool
 	force            bool
-	screen           *progress.Screen
+	// levelGiven says that --log-level holds for an author's module too.
+	levelGiven bool
+	screen     *progress.Screen
 }
 
 func runCommand() *cobra.Command {
@@ -40,18 +42,22 @@ pipeline names need no grant.
 SOURCE is a file, a folder, a quoted glob, - for standard input, a source's name, or a URL:
   postgres://USER:PASSWORD@HOST:PORT/DATABASE?table=NAME   kafka://BROKER:PORT/TOPIC
   risingwave://USER@HOST:PORT/DATABASE?table=NAME
-TARGET is a folder, such a postgres:// URL, or a connector's name.`,
+TARGET is a folder, such a postgres:// URL, a connector's name, or a module's path.
+
+A path that ends in .wasm, also as a file's connector, runs that module, shows its log from INFO up,
+and reloads it at the next checkpoint whenever it is rebuilt.`,
 		Example: `  sinkhost run --from orders.csv --to out
   sinkhost run --from 'exports/*.csv' --to postgres://app@localhost/shop?table=orders --set primary_key=id
+  sinkhost run --from orders.csv --to ./acme.wasm --set path=out
   sinkhost run pipeline.yaml --check`,
-		PreRunE: func(_ *cobra.Command, files []string) error {
+		PreRunE: func(cmd *cobra.Command, files []string) error {
 			switch job := r.job; {
 			case len(files) > 0 && job.From != "":
 				return errors.New("give either files of pipelines, or --from and --to; put a glob of --from in quotes")
 			case len(files) == 0 && (job.From == "" || job.To == "") || len(files) > 0 && job.To != "":
 				return errors.New("give a pipeline's file, or both --from and --to")
 			}
-			r.host.logTo = r.screen
+			r.host.screen, r.levelGiven = r.screen, cmd.Flags().Changed("log-level")
 			return r.host.check()
 		},
 		RunE: work(func(cmd *cobra.Command, files []string) error { return r.run(cmd.Context(), files) }),
@@ -99,6 +105,11 @@ func (r *runFlags) run(ctx context.Context, files []string) (err error) {
 		}
 	}
 	r.job.Set, r.job.Stdin = r.set, os.Stdin
+	if r.host.config.Modules, err = r.job.Modules(); err != nil {
+		return err
+	} else if len(r.host.config.Modules) > 0 && !r.levelGiven {
+		r.host.config.AuthorLog = r.host.newLog(slog.LevelInfo)
+	}
 	// Ctrl-C while the host opens is a stop like any other, and no failure.
 	return host.Foreground(context.WithoutCancel(ctx), r.host.config, r.job, func(all []*pipeline.Foreground) error {
 		for _, p := range all {

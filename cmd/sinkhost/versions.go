@@ -14,15 +14,17 @@ import (
 	"github.com/sinkhost/sinkhost/host/admin"
 	"github.com/sinkhost/sinkhost/host/admin/remote"
 	"github.com/sinkhost/sinkhost/host/registry"
+	"github.com/sinkhost/sinkhost/host/trust"
 )
 
 func printPlugins(all admin.Plugins, asJSON bool) error {
 	if asJSON {
 		return printJSON(all)
 	}
-	table := newTable("NAME\tVERSION\tSTATE\tTENANT\tGUARANTEE\tSHA-256\tDESCRIPTION")
+	table := newTable("NAME\tVERSION\tSTATE\tTENANT\tGUARANTEE\tSHA-256\tSIGNERS\tDESCRIPTION")
 	for _, p := range all.Plugins {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%.12s\t%s\n", p.Name, p.Version, p.State, cmp.Or(p.Tenant, "(all)"), p.Guarantee, p.SHA256, oneLine(p.Description))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%.12s\t%s\t%s\n",
+			p.Name, p.Version, p.State, cmp.Or(p.Tenant, "(all)"), p.Guarantee, p.SHA256, cmp.Or(trust.Abbreviate(p.Signers), "-"), oneLine(p.Description))
 	}
 	err := table.Flush()
 	for _, refusal := range all.Refused {
@@ -50,7 +52,12 @@ default address, list the bundled connectors and those in the folders.`,
 					return err
 				}
 			}
-			active, refused, err := registry.Scan(flags.host.config.Plugins)
+			config := flags.host.config
+			rule, err := trust.LoadRule(config.Tenants.TrustKeys, trust.ReadKeyFile)
+			if err != nil {
+				return err
+			}
+			active, refused, err := registry.Scan(registry.Config{Dirs: config.Plugins, Bundled: config.Bundled, Policy: func() trust.Policy { return trust.Policy{Host: rule} }})
 			if err != nil {
 				return err
 			}

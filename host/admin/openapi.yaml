@@ -271,9 +271,10 @@ components:
         buffer: {type: object}
         sha256: {type: string}
         size: {type: integer}
+        signers: {type: array, items: {type: string}, description: "The keys whose signatures hold, trusted or not, as ed25519:HEX."}
         tenant: {type: string, description: Absent if all tenants have it.}
         path: {type: string, description: "The file that it came from, shown to the operator alone."}
-        state: {type: string, enum: [active, kept, withdrawn, removed]}
+        state: {type: string, enum: [active, kept, withdrawn, removed, untrusted]}
         arrived: {type: string, format: date-time}
     Sinks:
       type: object

@@ -7,6 +7,7 @@ import (
 	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/registry"
+	"github.com/sinkhost/sinkhost/host/trust"
 )
 
 // Plugins is the answer of every route under /v1/plugins.
@@ -20,18 +21,20 @@ type Plugin struct {
 	*abi.Manifest
 	SHA256 string `json:"sha256"`
 	Size   int64  `json:"size"`
+	// Signers are the keys whose signatures hold, trusted or not.
+	Signers []trust.Key `json:"signers"`
 	// Tenant is empty for a version that all tenants have.
 	Tenant string `json:"tenant,omitempty"`
 	// Path is shown to the operator alone.
 	Path string `json:"path,omitempty"`
-	// State is active, kept, withdrawn or removed.
+	// State is active, kept, withdrawn, removed or untrusted.
 	State   string    `json:"state,omitempty"`
 	Arrived time.Time `json:"arrived,omitzero"`
 }
 
 // DescribePlugin returns what is shown of a module file.
 func DescribePlugin(p *registry.Plugin) Plugin {
-	return Plugin{Manifest: p.Manifest, SHA256: p.Digest, Size: p.Size, Tenant: p.Scope, Path: p.Path, Arrived: p.Arrived}
+	return Plugin{Manifest: p.Manifest, SHA256: p.Digest, Size: p.Size, Signers: append([]trust.Key{}, p.Signers...), Tenant: p.Scope, Path: p.Path, Arrived: p.Arrived}
 }
 
 // DescribePlugins returns what is shown of a registry's list.
@@ -43,6 +46,8 @@ func DescribePlugins(versions []registry.Listed, refused []registry.Refusal) Plu
 			p.State = "active"
 		} else if v.State == journal.Withdrawn || v.State == journal.Removed {
 			p.State = string(v.State)
+		} else if v.Untrusted {
+			p.State = "untrusted"
 		}
 		all.Plugins = append(all.Plugins, p)
 	}
@@ -52,7 +57,7 @@ func DescribePlugins(versions []registry.Listed, refused []registry.Refusal) Plu
 func (a api) show(r *request, chosen func(registry.Listed) bool, withRefused bool) error {
 	var versions []registry.Listed
 	var refused []registry.Refusal
-	allVersions, allRefused := a.Host.Registry.List()
+	allVersions, allRefused := a.Host.Registry.List(r.tenant)
 	for _, v := range allVersions {
 		if (v.Scope == "" || r.sees(v.Scope)) && chosen(v) {
 			versions = append(versions, v)

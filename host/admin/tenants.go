@@ -68,7 +68,7 @@ func (a api) tenants(r *request) error {
 
 func (a api) modulesByScope() map[string]int64 {
 	counts := map[string]int64{}
-	versions, _ := a.Host.Registry.List()
+	versions, _ := a.Host.Registry.List("")
 	for _, v := range versions {
 		counts[v.Scope]++
 	}

@@ -2,7 +2,10 @@ package journal
 
 import (
 	"context"
+	"strings"
 	"time"
+
+	"github.com/sinkhost/sinkhost/host/trust"
 )
 
 // VersionState says how a version of a connector came to be in the catalog.
@@ -32,7 +35,9 @@ type Version struct {
 	Path     string
 	Size     int64
 	Manifest []byte
-	Arrived  time.Time
+	// Signers are the keys whose signatures it has.
+	Signers []trust.Key
+	Arrived time.Time
 	// Stored says that the journal has its bytes.
 	Stored bool
 }
@@ -63,10 +68,14 @@ func listVersions(t *txn) (versions []Version) {
 	var v Version
 	var path []byte
 	var arrived int64
-	t.each(`SELECT scope, digest, name, position, state, path, size, manifest, arrived_at, digest IN (SELECT digest FROM sinkhost_modules)
+	var signers string
+	t.each(`SELECT scope, digest, name, position, state, path, size, manifest, signers, arrived_at, digest IN (SELECT digest FROM sinkhost_modules)
 		FROM sinkhost_versions ORDER BY position DESC, digest`,
-		nil, args(&v.Scope, &v.Digest, &v.Name, &v.Position, &v.State, &path, &v.Size, &v.Manifest, &arrived, &v.Stored), func() {
-			v.Path, v.Arrived = string(path), time.UnixMilli(arrived).UTC()
+		nil, args(&v.Scope, &v.Digest, &v.Name, &v.Position, &v.State, &path, &v.Size, &v.Manifest, &signers, &arrived, &v.Stored), func() {
+			v.Path, v.Arrived, v.Signers = string(path), time.UnixMilli(arrived).UTC(), nil
+			for key := range strings.FieldsSeq(signers) {
+				v.Signers = append(v.Signers, trust.Key(key))
+			}
 			versions = append(versions, v)
 		})
 	return versions
@@ -110,13 +119,17 @@ func (j *Journal) amend(ctx context.Context, change func(*Catalog) error) error 
 // Arrive enters a version, or moves it, above all others.
 func (c *Catalog) Arrive(v Version) {
 	v.Position = revise(c.t)
-	c.insert(v, `UPDATE SET position = excluded.position, state = excluded.state, path = excluded.path, arrived_at = excluded.arrived_at`)
+	c.insert(v, `UPDATE SET position = excluded.position, state = excluded.state, path = excluded.path, signers = excluded.signers, arrived_at = excluded.arrived_at`)
 }
 
 func (c *Catalog) insert(v Version, onConflict string) {
-	c.t.exec(`INSERT INTO sinkhost_versions (scope, digest, name, position, state, path, size, manifest, arrived_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, `+c.journal.dialect.now+`) ON CONFLICT (scope, digest) DO `+onConflict,
-		v.Scope, v.Digest, v.Name, v.Position, string(v.State), []byte(v.Path), v.Size, v.Manifest)
+	var signers []string
+	for _, key := range v.Signers {
+		signers = append(signers, string(key))
+	}
+	c.t.exec(`INSERT INTO sinkhost_versions (scope, digest, name, position, state, path, size, manifest, signers, arrived_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, `+c.journal.dialect.now+`) ON CONFLICT (scope, digest) DO `+onConflict,
+		v.Scope, v.Digest, v.Name, v.Position, string(v.State), []byte(v.Path), v.Size, v.Manifest, strings.Join(signers, " "))
 }
 
 // SetState leaves the version where it is.

@@ -119,6 +119,8 @@ CREATE TABLE sinkhost_mail (
 	answer   BYTEA,
 	sent_at  BIGINT NOT NULL
 )
+`, `
+ALTER TABLE sinkhost_versions ADD COLUMN signers TEXT NOT NULL DEFAULT '' -- keys, with spaces between
 `}
 
 func (j *Journal) migrate(ctx context.Context) error {

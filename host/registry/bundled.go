@@ -9,6 +9,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/sandbox"
+	"github.com/sinkhost/sinkhost/host/trust"
 )
 
 // settled is the age from which another write is sure to change a file's stamp, also where times are coarse.
@@ -19,6 +20,7 @@ type memo struct {
 	Stamp    string
 	Digest   string
 	Manifest json.RawMessage
+	Signers  []trust.Key
 }
 
 // readBundled is read for modules that came with the binary, of which a host uses few and which nobody
@@ -34,7 +36,7 @@ func (s sighting) readBundled(path, cache string) (*file, error) {
 	}
 	f, err := s.read(path)
 	if f.wasm = nil; err == nil && cache != "" && time.Since(time.Unix(0, s.stamp.Modified)) > settled {
-		text, _ := json.Marshal(memo{stamp, f.plugin.Digest, f.plugin.Version.Manifest})
+		text, _ := json.Marshal(memo{stamp, f.plugin.Digest, f.plugin.Version.Manifest, f.plugin.Signers})
 		_ = os.WriteFile(name, text, 0o600) // half a memo is no JSON, and so is none
 	}
 	return f, err
@@ -46,7 +48,7 @@ func recall(name, stamp string) *Plugin {
 	if err != nil || json.Unmarshal(text, &m) != nil || m.Stamp != stamp {
 		return nil
 	}
-	p := &Plugin{Version: journal.Version{Digest: m.Digest, Manifest: m.Manifest}}
+	p := &Plugin{Version: journal.Version{Digest: m.Digest, Manifest: m.Manifest, Signers: m.Signers}}
 	if json.Unmarshal(m.Manifest, &p.Manifest) != nil || p.Manifest == nil {
 		return nil
 	}

@@ -104,6 +104,9 @@ func (r *Registry) Module(ctx context.Context, p *Plugin) (*sandbox.Module, erro
 // compile takes the bytes of a version that has not arrived yet. A compiler cannot be interrupted, so
 // it goes on after ctx ends, for the next caller.
 func (r *Registry) compile(ctx context.Context, p *Plugin, arriving []byte) (*sandbox.Module, error) {
+	if err := r.Permit(p.Scope, p); err != nil {
+		return nil, err
+	}
 	r.mu.Lock()
 	c, unfit := r.codes[p.key()], r.unfit[p.key()]
 	if unfit == nil && c.attempt == nil && r.life.Err() == nil {
@@ -175,7 +178,10 @@ func (r *Registry) build(a *attempt, p *Plugin, wasm []byte) (err error) {
 	var storeErr error
 	if wasm == nil {
 		var stored bool
-		if wasm, stored, err = r.bytesOf(p); err != nil {
+		if wasm, stored, err = r.bytesOf(p); err == nil {
+			err = checkSigners(p, wasm)
+		}
+		if err != nil {
 			return err
 		} else if !stored {
 			storing.Go(func() { storeErr = r.store(r.life, p, wasm) })
@@ -290,9 +296,9 @@ func (r *Registry) compileAhead(p *Plugin) {
 }
 
 func (r *Registry) freeCode() {
-	active := r.view.Load().active
+	v := r.view.Load()
 	r.freeUnheld(func(k key, c *code) bool {
-		return time.Since(c.released) > linger && !slices.ContainsFunc(active, func(p *Plugin) bool { return p.key() == k })
+		return time.Since(c.released) > linger && !v.runs(k)
 	})
 }
 

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,9 @@ var digestPattern = regexp.MustCompile(`^(?:sha256:([0-9a-f]{12,64})|([0-9a-f]{6
 // SplitPin splits the property connector into a name and the version or digest that it is pinned to.
 // Either may be empty.
 func SplitPin(connector string) (name, pin string) {
+	if IsPath(connector) {
+		return "", ""
+	}
 	name, pin, pinned := strings.Cut(strings.TrimSpace(connector), "@")
 	if name = strings.ToLower(name); !pinned && digestPattern.MatchString(name) {
 		return "", name
@@ -52,20 +56,28 @@ func visible(plugins []*Plugin, tenant string) (found []*Plugin) {
 
 // Find returns the version that the property connector, together with the others, selects for a tenant.
 func (r *Registry) Find(tenant string, properties map[string]string) (*Plugin, error) {
+	if IsPath(properties["connector"]) {
+		return r.findBuild(tenant, properties["connector"])
+	}
 	v := r.view.Load()
 	name, pin := SplitPin(properties["connector"])
-	p, err := v.findActive(tenant, name, properties)
+	p, err := r.findActive(v, tenant, name, properties)
 	if pin == "" {
 		return p, err
 	}
-	if err == nil {
+	if p = cmp.Or(p, Distrusted(err)); p != nil {
 		name = p.Name
 	}
 	var known []string
 	var withdrawn *Plugin
+	var distrust error
 	for _, p := range visible(v.versions, tenant) {
 		switch {
 		case name != "" && p.Name != name:
+		case r.Permit(tenant, p) != nil:
+			if distrust == nil && p.answersTo(pin) {
+				distrust = r.Permit(tenant, p)
+			}
 		case !v.usable(p): // but a sink that is pinned to it may still have to commit
 			if p.Stored && p.answersTo(pin) && withdrawn == nil {
 				withdrawn = p
@@ -81,7 +93,9 @@ func (r *Registry) Find(tenant string, properties map[string]string) (*Plugin, e
 	switch {
 	case withdrawn != nil:
 		return withdrawn, nil
-	case len(known) == 0:
+	case distrust != nil:
+		return nil, distrust
+	case len(known) == 0 && err != nil:
 		return nil, err
 	}
 	return nil, fmt.Errorf("%w %.200q; this host has %s", ErrUnknown, properties["connector"], strings.Join(known[:min(len(known), 10)], ", "))
@@ -91,11 +105,11 @@ func (v *view) usable(p *Plugin) bool {
 	return p.State != journal.Removed || slices.Contains(v.active, p)
 }
 
-func (v *view) findActive(tenant, name string, properties map[string]string) (*Plugin, error) {
+func (r *Registry) findActive(v *view, tenant, name string, properties map[string]string) (*Plugin, error) {
 	var names []string
 	var aliased *Plugin
 	var near []abi.Alias
-	for _, p := range visible(v.active, tenant) {
+	for _, p := range visible(v.activeFor(tenant), tenant) {
 		if aliased != nil && aliased.Scope != p.Scope {
 			break
 		}
@@ -114,10 +128,16 @@ func (v *view) findActive(tenant, name string, properties map[string]string) (*P
 			}
 		}
 	}
-	refused := slices.IndexFunc(v.refused, func(r Refusal) bool { return r.Name == name && (r.Scope == "" || r.Scope == tenant) })
+	refused := slices.IndexFunc(v.refused, func(r Refusal) bool { return r.answersTo(name, properties) && (r.Scope == "" || r.Scope == tenant) })
+	var distrust error
+	if refused >= 0 && v.refused[refused].distrusted != nil {
+		distrust = r.Permit(tenant, v.refused[refused].distrusted)
+	}
 	switch {
 	case aliased != nil:
 		return aliased, nil
+	case distrust != nil:
+		return nil, distrust
 	case len(near) > 0:
 		return nil, unmatchedAlias(near, properties)
 	case refused >= 0:
@@ -126,6 +146,12 @@ func (v *view) findActive(tenant, name string, properties map[string]string) (*P
 		return nil, fmt.Errorf("%w %.100q; this host has none, so push one or give it a folder of them with --plugins", ErrNoName, name)
 	}
 	return nil, fmt.Errorf("%w %.100q; this host has %s", ErrNoName, name, strings.Join(slices.Sorted(slices.Values(names)), ", "))
+}
+
+func (r Refusal) answersTo(name string, properties map[string]string) bool {
+	return r.Name == name || r.distrusted != nil && slices.ContainsFunc(r.distrusted.Manifest.Aliases, func(alias abi.Alias) bool {
+		return alias.Name == name && strings.HasPrefix(properties[alias.Property], alias.Prefix)
+	})
 }
 
 // schemePattern matches all that may be shown of a URL, whose rest may hold a password.
@@ -148,7 +174,8 @@ func unmatchedAlias(aliases []abi.Alias, properties map[string]string) error {
 	return err
 }
 
-// ByDigest returns a version that the journal names for one of the tenant's sinks, or nil if it is gone.
+// ByDigest returns a version that the journal names for one of the tenant's sinks, or nil if it is gone. The
+// tenant may no longer be permitted to run it.
 func (r *Registry) ByDigest(ctx context.Context, tenant, digest string) *Plugin {
 	for attempt := 0; digest != "" && attempt < 2; attempt++ {
 		for _, p := range visible(r.view.Load().versions, tenant) {
@@ -164,14 +191,16 @@ func (r *Registry) ByDigest(ctx context.Context, tenant, digest string) *Plugin 
 // Listed is a version, and whether it is the one that its name stands for.
 type Listed struct {
 	*Plugin
-	Active bool
+	Active, Untrusted bool
 }
 
-// List returns the versions by scope and name, latest first, and the modules that were refused.
-func (r *Registry) List() (versions []Listed, refused []Refusal) {
+// List returns the versions by scope and name, latest first, and the modules that were refused. The host's
+// own versions are shown under a tenant's keys, unless that is empty.
+func (r *Registry) List(tenant string) (versions []Listed, refused []Refusal) {
 	v := r.view.Load()
 	for _, p := range v.versions {
-		versions = append(versions, Listed{p, slices.ContainsFunc(v.active, func(a *Plugin) bool { return a.key() == p.key() })})
+		user := cmp.Or(p.Scope, tenant)
+		versions = append(versions, Listed{p, slices.ContainsFunc(v.activeFor(user), func(a *Plugin) bool { return a.key() == p.key() }), r.Permit(user, p) != nil})
 	}
 	slices.SortStableFunc(versions, func(a, b Listed) int { return strings.Compare(a.Scope+" "+a.Name, b.Scope+" "+b.Name) })
 	return versions, v.refused

@@ -57,17 +57,17 @@ func precedence(a, b *file) int {
 
 func (r *Registry) sortedFiles() []*file { return slices.SortedFunc(maps.Values(r.files), precedence) }
 
-func (c *Config) readFolders() (seen map[string]sighting, files map[string]*file, refusals map[string]error, err error) {
+func (r *Registry) readFolders() (seen map[string]sighting, files map[string]*file, refusals map[string]error, err error) {
 	seen, files, refusals = map[string]sighting{}, map[string]*file{}, map[string]error{}
-	for i, dir := range c.Dirs {
+	for i, dir := range r.Dirs {
 		if err := look(dir, i+1, seen); err != nil {
 			return nil, nil, nil, fmt.Errorf("cannot list connectors: %w", err)
 		}
 	}
 	for path, s := range seen {
 		read := s.read
-		if s.rank <= c.Bundled {
-			read = func(path string) (*file, error) { return s.readBundled(path, c.Cache) }
+		if s.rank <= r.Bundled {
+			read = func(path string) (*file, error) { return s.readBundled(path, r.Cache) }
 		}
 		if f, err := read(path); err != nil {
 			refusals[path] = err
@@ -75,18 +75,26 @@ func (c *Config) readFolders() (seen map[string]sighting, files map[string]*file
 			files[path] = f
 		}
 	}
+	// The bundled ones first, since a copy of one is as good as it.
+	for _, f := range slices.Backward(slices.SortedFunc(maps.Values(files), precedence)) {
+		if err := r.admit(f); err != nil {
+			refusals[f.plugin.Path] = err
+			delete(files, f.plugin.Path)
+		}
+	}
 	return seen, files, refusals, nil
 }
 
-// Scan lists, by name, what a host with a new journal would run of the modules in the folders.
-func Scan(dirs []string) (active []Listed, refused []Refusal, err error) {
-	r := &Registry{Config: Config{Dirs: dirs}}
+// Scan lists, by name, what a host with a new journal would run of the modules in the folders. Of the
+// configuration it needs Dirs, Bundled and Policy.
+func Scan(config Config) (active []Listed, refused []Refusal, err error) {
+	r := &Registry{Config: config}
 	if _, r.files, r.refusals, err = r.readFolders(); err != nil {
 		return nil, nil, err
 	}
 	for _, f := range r.sortedFiles() {
 		if !slices.ContainsFunc(active, func(l Listed) bool { return l.Name == f.plugin.Name }) {
-			active = append(active, Listed{f.plugin, true})
+			active = append(active, Listed{Plugin: f.plugin, Active: true})
 		}
 	}
 	slices.SortFunc(active, func(a, b Listed) int { return strings.Compare(a.Name, b.Name) })
@@ -95,7 +103,11 @@ func Scan(dirs []string) (active []Listed, refused []Refusal, err error) {
 
 func (r *Registry) refused() (all []Refusal) {
 	for _, path := range slices.Sorted(maps.Keys(r.refusals)) {
-		all = append(all, Refusal{Name: strings.TrimSuffix(filepath.Base(path), ".wasm"), Path: path, Reason: r.refusals[path].Error()})
+		refusal := Refusal{Name: strings.TrimSuffix(filepath.Base(path), ".wasm"), Path: path, Reason: r.refusals[path].Error()}
+		if p := Distrusted(r.refusals[path]); p != nil {
+			refusal.Name, refusal.distrusted = p.Name, p
+		}
+		all = append(all, refusal)
 	}
 	for _, p := range r.versions(r.catalog) {
 		if reason := r.unfit[p.key()]; reason != nil {
@@ -103,6 +115,14 @@ func (r *Registry) refused() (all []Refusal) {
 		}
 	}
 	return all
+}
+
+func (r *Registry) refuseFile(path string, reason error) {
+	event := audit.Event{Kind: audit.Refused, Actor: path}
+	if p := Distrusted(reason); p != nil {
+		event = p.event(audit.Refused, path)
+	}
+	r.refuse(event, reason)
 }
 
 // loadFolders enters the files that are new since the last start. They are compiled on first use.
@@ -116,7 +136,7 @@ func (r *Registry) loadFolders(ctx context.Context) (err error) {
 		return err
 	}
 	for path, reason := range r.refusals {
-		r.refuse(audit.Event{Kind: audit.Refused, Actor: path}, reason)
+		r.refuseFile(path, reason)
 	}
 	known, _, err := r.Journal.Versions(ctx)
 	if err != nil {

@@ -31,6 +31,9 @@ func (r *Registry) Push(ctx context.Context, scope, actor string, wasm []byte) (
 }
 
 func (r *Registry) push(ctx context.Context, p *Plugin, wasm []byte) error {
+	if err := r.Permit(p.Scope, p); err != nil {
+		return err
+	}
 	if err := r.prune(ctx); err != nil {
 		return err
 	}
@@ -83,7 +86,7 @@ func (r *Registry) ofLine(ctx context.Context, l line) (versions []*Plugin, acti
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	versions = slices.DeleteFunc(r.versions(r.catalog), func(p *Plugin) bool { return p.line() != l })
-	if candidates := r.candidates(versions); len(candidates) > 0 {
+	if candidates := r.candidates(r.permitted("", versions)); len(candidates) > 0 {
 		active = candidates[0]
 	}
 	versions = slices.DeleteFunc(versions, func(p *Plugin) bool { return p.State == journal.Removed && p != active })
@@ -103,12 +106,19 @@ func (r *Registry) Rollback(ctx context.Context, scope, actor, name, to string) 
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(versions, func(p *Plugin) bool {
+	fits := func(p *Plugin) bool {
 		if to != "" {
 			return p.answersTo(to)
 		}
 		return active != nil && p != active && p.Position <= active.Position && p.State != journal.Withdrawn && r.available(p)
-	})
+	}
+	i := slices.IndexFunc(versions, func(p *Plugin) bool { return fits(p) && r.Permit(scope, p) == nil })
+	if other := slices.IndexFunc(versions, fits); i < 0 && other >= 0 {
+		if err := r.Permit(scope, versions[other]); err != nil {
+			r.refuse(versions[other].event(audit.Refused, actor), err)
+			return nil, err
+		}
+	}
 	switch {
 	case i < 0 && to != "":
 		return nil, fmt.Errorf("%w: %s has no version %.100q; `sinkhost plugin list` shows the ones it has", ErrUnknown, name, to)

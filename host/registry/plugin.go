@@ -11,6 +11,7 @@ import (
 	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/sandbox"
+	"github.com/sinkhost/sinkhost/host/trust"
 	"github.com/sinkhost/sinkhost/internal/manifest"
 )
 
@@ -21,6 +22,8 @@ var MaxSize = quota.Ceiling()[quota.ModuleSize]
 type Plugin struct {
 	journal.Version
 	Manifest *abi.Manifest
+	// Flaw says why its signatures do not count. It is known only of bytes that have just been read.
+	Flaw error
 }
 
 // key is what stays the same about a Plugin.
@@ -51,14 +54,15 @@ func (p *Plugin) event(kind, actor string) audit.Event {
 	return audit.Event{Kind: kind, Tenant: p.Scope, Actor: actor, Connector: p.Name, Version: p.Manifest.Version, SHA256: p.Digest}
 }
 
-// parse reads a module's manifest.
+// parse reads a module's manifest, and verifies its signatures.
 func parse(wasm []byte) (*Plugin, error) {
 	m, err := manifest.Extract(wasm)
 	if err != nil {
 		return nil, err
 	}
 	text, err := json.Marshal(m)
-	return &Plugin{journal.Version{Digest: sandbox.Digest(wasm), Name: m.Name, Size: int64(len(wasm)), Manifest: text}, m}, err
+	signers, flaw := trust.Signers(wasm)
+	return &Plugin{journal.Version{Digest: sandbox.Digest(wasm), Name: m.Name, Size: int64(len(wasm)), Manifest: text, Signers: signers}, m, flaw}, err
 }
 
 // Read reads a module file and its manifest.

@@ -63,7 +63,7 @@ func (r *Registry) spare() (spare []*Plugin) {
 		}
 		recent := p.State != journal.Removed && counts[g] <= keptVersions
 		held := r.codes[p.key()] != nil && r.codes[p.key()].holders > 0
-		if !recent && !held && r.fileOf(p) == nil && !slices.Contains(active, p) {
+		if !recent && !held && r.fileOf(p) == nil && !slices.Contains(active, p) && !r.view.Load().runs(p.key()) {
 			spare = append(spare, p)
 		}
 	}

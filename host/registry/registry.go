@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,8 @@ import (
 	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/sandbox"
+	"github.com/sinkhost/sinkhost/host/trust"
+	"github.com/sinkhost/sinkhost/internal/filestamp"
 )
 
 // Config is what a registry is made of.
@@ -32,6 +35,13 @@ type Config struct {
 	// Bundled is how many of the first Dirs came with the binary. Cache, if set, is a folder for memos of their modules.
 	Bundled int
 	Cache   string
+	// Modules are the absolute paths of files that the sinks of the tenant Owner may name as their connector.
+	// Reloads hears of each rebuild of one.
+	Modules []string
+	Owner   string
+	Reloads *slog.Logger
+	// Policy, if set, returns whose signatures are required now. Call Reconsider when that has changed.
+	Policy func() trust.Policy
 	// Passive keeps what is in Dirs from changing which versions the journal's hosts run.
 	Passive bool
 	// Account returns a tenant's account, or nil if this host does not have the tenant.
@@ -51,6 +61,10 @@ type Registry struct {
 
 	// seen is the files as they were when last taken in. It belongs to the goroutine that watches them.
 	seen map[string]sighting
+	// stamps is how Config.Modules were at Open.
+	stamps map[string]filestamp.Stamp
+	// bundled has the digests that the bundled folders have held, and built the paths and digests of builds.
+	bundled, built sync.Map
 	// reading is held from reading the catalog until it is in place, so that an older cannot win.
 	reading sync.Mutex
 
@@ -63,6 +77,8 @@ type Registry struct {
 	// unfit says why a version that entered the catalog unchecked turned out not to compile.
 	unfit map[key]error
 	codes map[key]*code
+	// builds holds, by path, the last good module of each of Config.Modules.
+	builds map[string]*Plugin
 }
 
 // view is what streams look at. It never changes.
@@ -73,6 +89,11 @@ type view struct {
 	// versions and active have the latest first.
 	versions, active []*Plugin
 	refused          []Refusal
+	// ruled is what is active for each tenant that requires keys of its own.
+	ruled map[string][]*Plugin
+	// distrusted has the versions that are refused for their signatures, by the scope that refuses them.
+	distrusted map[key]bool
+	builds     map[string]*Plugin
 }
 
 // Refusal is a module that does not run, and why.
@@ -82,14 +103,22 @@ type Refusal struct {
 	Name   string `json:"name"`
 	Path   string `json:"path,omitempty"`
 	Reason string `json:"reason"`
+
+	// distrusted is the module, if it lacks a signature.
+	distrusted *Plugin
 }
 
-// Open reads the catalog and the folders. It compiles nothing.
+// Open reads the catalog and the folders. It compiles only Config.Modules.
 func Open(ctx context.Context, config Config) (*Registry, error) {
 	r := &Registry{Config: config, files: map[string]*file{}, refusals: map[string]error{}, unfit: map[key]error{}, codes: map[key]*code{}}
+	r.stamps, r.builds = map[string]filestamp.Stamp{}, map[string]*Plugin{}
 	r.life, r.end = context.WithCancel(context.Background())
 	r.view.Store(&view{superseded: make(chan struct{})})
-	if err := r.loadFolders(ctx); err != nil {
+	err := r.loadFolders(ctx)
+	if err == nil {
+		err = r.loadBuilds()
+	}
+	if err != nil {
 		r.Close(ctx)
 		return nil, err
 	}
@@ -119,7 +148,7 @@ func (r *Registry) refresh(ctx context.Context, also func()) error {
 	}
 	var catalog []*Plugin
 	for _, v := range versions {
-		p := &Plugin{v, manifests[v.Digest]}
+		p := &Plugin{Version: v, Manifest: manifests[v.Digest]}
 		if p.Manifest == nil {
 			if err := json.Unmarshal(v.Manifest, &p.Manifest); err != nil || p.Manifest == nil {
 				return fmt.Errorf("the journal's manifest of %s (sha256:%.12s) is damaged", v.Name, v.Digest)
@@ -136,23 +165,31 @@ func (r *Registry) refresh(ctx context.Context, also func()) error {
 	return nil
 }
 
-// publish makes a new view. A version whose predecessor is running is compiled before it takes over.
+// publish makes a new view.
 func (r *Registry) publish() {
 	last := r.view.Load()
-	next := &view{number: last.number + 1, superseded: make(chan struct{}), versions: r.versions(r.catalog), refused: r.refused()}
-	for _, p := range r.candidates(next.versions) {
-		if i := slices.IndexFunc(last.active, func(was *Plugin) bool { return was.line() == p.line() }); i >= 0 {
-			if was := last.active[i]; r.compiled(was) && !r.compiled(p) {
+	next := &view{number: last.number + 1, superseded: make(chan struct{}), versions: r.versions(r.catalog), refused: r.refused(), builds: maps.Clone(r.builds)}
+	r.choose(last, next)
+	r.view.Store(next)
+	close(last.superseded)
+}
+
+// activate returns the active versions under a tenant's keys, or with an empty one under those of their own
+// scopes. A version whose predecessor is running, and may go on, is compiled before it takes over.
+func (r *Registry) activate(last *view, tenant string, versions []*Plugin) (active []*Plugin) {
+	before := r.permitted(tenant, last.activeFor(tenant))
+	for _, p := range r.candidates(r.permitted(tenant, versions)) {
+		if i := slices.IndexFunc(before, func(was *Plugin) bool { return was.line() == p.line() }); i >= 0 {
+			if was := before[i]; r.compiled(was) && !r.compiled(p) {
 				r.compileAhead(p)
 				p = was
-			} else if was.Digest != p.Digest {
+			} else if was.Digest != p.Digest && tenant == "" {
 				r.Log.Info("a new version takes over", "scope", p.Scope, "connector", p.Name, "version", p.Manifest.Version, "sha256", p.Digest)
 			}
 		}
-		next.active = append(next.active, p)
+		active = append(active, p)
 	}
-	r.view.Store(next)
-	close(last.superseded)
+	return active
 }
 
 // versions adds to the catalog those of this host's files that it lacks.
@@ -194,6 +231,9 @@ func (r *Registry) candidates(versions []*Plugin) (found []*Plugin) {
 // Watch follows the folders and the journal, and frees what is no longer used, until Close.
 func (r *Registry) Watch() {
 	r.work.Go(r.watchFolders)
+	for path, stamp := range r.stamps {
+		r.work.Go(func() { r.watchBuild(path, stamp) })
+	}
 	r.work.Go(func() {
 		for pruned := time.Now(); r.sleep(time.Second); {
 			r.freeCode()

@@ -163,7 +163,7 @@ func (f *fixture) use(connector string) error {
 }
 
 func (f *fixture) refusals() string {
-	_, refused := f.List()
+	_, refused := f.List("")
 	return fmt.Sprint(refused)
 }
 
@@ -213,7 +213,7 @@ func TestFind(t *testing.T) {
 		}
 	}
 	start(t, "").want("acme", "fs", "--plugins")
-	if _, _, err := Scan([]string{filepath.Join(t.TempDir(), "missing")}); !errors.Is(err, os.ErrNotExist) {
+	if _, _, err := Scan(Config{Dirs: []string{filepath.Join(t.TempDir(), "missing")}}); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing folder gives %v", err)
 	}
 }
@@ -282,7 +282,7 @@ func TestPushRollbackAndRemove(t *testing.T) {
 	_, err := f.Remove(ctx, "", "a test", "c", "1")
 	wantError(t, err, "delete that file")
 	removed, err := f.Remove(ctx, "", "a test", "c", "")
-	if versions, _ := f.List(); err != nil || len(removed) != 2 || len(versions) != 1 {
+	if versions, _ := f.List(""); err != nil || len(removed) != 2 || len(versions) != 1 {
 		t.Fatalf("removed %v, left %v: %v", removed, versions, err)
 	}
 }
@@ -336,7 +336,7 @@ func TestUnusedVersionsAreFreed(t *testing.T) {
 		files, _ := filepath.Glob(filepath.Join(f.state.Dir, "modules", "*"))
 		return len(files)
 	}
-	if versions, _ := f.List(); len(versions) != keptVersions+2 || stored() != len(versions) {
+	if versions, _ := f.List(""); len(versions) != keptVersions+2 || stored() != len(versions) {
 		t.Fatalf("%d versions and %d files are left", len(versions), stored())
 	}
 	f.until("code is freed", func() bool { return f.Compiled() == 2 })

@@ -32,6 +32,7 @@ type change struct {
 func (r *Registry) watchFolders() {
 	changes := map[string]*change{}
 	for r.sleep(lookEvery) {
+		r.forgetRefusals()
 		now := map[string]sighting{}
 		for i, dir := range r.Dirs {
 			if look(dir, i+1, now) != nil { // a folder that is away for a moment has not lost its modules
@@ -60,6 +61,17 @@ func (r *Registry) watchFolders() {
 	}
 }
 
+// forgetRefusals has the files read again whose signer has come to be trusted.
+func (r *Registry) forgetRefusals() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for path, reason := range r.refusals {
+		if p := Distrusted(reason); p != nil && r.Permit("", p) == nil {
+			r.seen[path] = sighting{rank: r.seen[path].rank}
+		}
+	}
+}
+
 func (r *Registry) takeIn(path string, c *change) {
 	var f *file
 	var refusal, err error
@@ -67,6 +79,8 @@ func (r *Registry) takeIn(path string, c *change) {
 		if f, refusal = c.read(path); errors.Is(refusal, manifest.ErrUnfinished) && !c.waited {
 			c.due, c.waited = time.Now().Add(patience), true
 			return
+		} else if refusal == nil {
+			refusal = r.admit(f)
 		}
 	}
 	if refusal == nil {
@@ -87,7 +101,7 @@ func (r *Registry) takeIn(path string, c *change) {
 	defer r.mu.Unlock()
 	if delete(r.refusals, path); refusal != nil {
 		r.refusals[path] = refusal
-		r.refuse(audit.Event{Kind: audit.Refused, Actor: path}, refusal)
+		r.refuseFile(path, refusal)
 	}
 	r.publish()
 }

@@ -56,7 +56,7 @@ func (f *Follower) Open(ctx context.Context, s *Sink, role abi.Role, open func(*
 	if err != nil {
 		return nil, err
 	}
-	if last := s.earlier(ctx, choice.Module); last != nil && !s.Pinned() {
+	if last := s.predecessor(ctx, choice.Module); last != nil && !s.Pinned() {
 		f.prove(s, last)
 	}
 	f.accepted, f.changed = choice.Module, s.Host.Registry.Changed()
@@ -88,10 +88,29 @@ func (s *Sink) earlier(ctx context.Context, digest string) *registry.Plugin {
 	return nil
 }
 
+// predecessor is earlier for a version to go back to. An author who runs a file is not served by what
+// that held in another run.
+func (s *Sink) predecessor(ctx context.Context, digest string) *registry.Plugin {
+	if p := s.earlier(ctx, digest); p != nil && (!s.FromPath() || s.Host.Registry.Held(s.definition.Properties["connector"], p)) {
+		return p
+	}
+	return nil
+}
+
+// Distrust returns why the version that staged something may no longer run, or nil.
+func (s *Sink) Distrust(ctx context.Context, stager journal.Stager) error {
+	if p := s.earlier(ctx, stager.Digest); p != nil {
+		if other, err := s.With(p); err == nil {
+			return other.Permit()
+		}
+	}
+	return nil
+}
+
 // Staging returns the sink under the version that staged something, or nil if that cannot serve it.
 func (s *Sink) Staging(ctx context.Context, stager journal.Stager) *Sink {
 	if p := s.earlier(ctx, stager.Digest); p != nil && !s.Pinned() {
-		if other, err := s.With(p); err == nil {
+		if other, err := s.With(p); err == nil && other.Permitted() {
 			return other
 		}
 	}
@@ -114,8 +133,11 @@ func (f *Follower) prove(s *Sink, p *registry.Plugin) {
 }
 
 // Next returns the sink under the version that the stream should move to, or else running itself.
-// Unless something has changed, it costs one atomic load.
+// Unless something has changed, it takes no lock.
 func (f *Follower) Next(ctx context.Context, running *Sink) *Sink {
+	if !running.Permitted() { // it cannot stay, and so can wait
+		return f.decide(ctx, running, true)
+	}
 	if f.seen == running.Host.Registry.Revision() || time.Now().Before(f.notBefore) {
 		return running
 	}
@@ -125,12 +147,12 @@ func (f *Follower) Next(ctx context.Context, running *Sink) *Sink {
 // Changed returns a channel that closes when it is time to call Heard.
 func (f *Follower) Changed() <-chan struct{} { return f.changed }
 
-// Heard reports whether the sink's connector has a new active version. The stream can then open that
-// while it has time, and not while its client waits.
+// Heard reports whether the sink's connector has a new active version, or the one running is no longer
+// trusted. The stream can then act while it has time, and not while its client waits.
 func (f *Follower) Heard(running *Sink) bool {
 	f.changed = running.Host.Registry.Changed()
-	active, err := running.Host.Find(running.Tenant, running.definition.Properties)
-	return err == nil && !running.Pinned() && active.Name == running.Plugin.Name && !f.isActive(active)
+	active, err := running.Host.find(running.Tenant, running.definition.Properties)
+	return !running.Permitted() || err == nil && !running.Pinned() && active.Name == running.Plugin.Name && !f.isActive(active)
 }
 
 // Later makes Next decide again, since its last answer could not be followed.
@@ -139,7 +161,7 @@ func (f *Follower) Later() { f.seen = 0 }
 // decide passes over a version that is not compiled yet, unless the stream can wait.
 func (f *Follower) decide(ctx context.Context, running *Sink, canWait bool) *Sink {
 	f.seen = running.Host.Registry.Revision()
-	active, err := running.Host.Find(running.Tenant, running.definition.Properties)
+	active, err := running.Host.find(running.Tenant, running.definition.Properties)
 	if err != nil || running.Pinned() || active.Name != running.Plugin.Name {
 		f.active = nil
 		return running
@@ -160,7 +182,7 @@ func (f *Follower) decide(ctx context.Context, running *Sink, canWait bool) *Sin
 	wanted := active
 	f.active, f.accepted = active, choice.Module
 	if f.rejected = choice.Rejection.Digest == active.Digest && choice.Rejection.Position == active.Position; f.rejected {
-		if wanted = running.earlier(ctx, choice.Module); wanted == nil {
+		if wanted = running.predecessor(ctx, choice.Module); wanted == nil || running.Host.Registry.Permit(running.Tenant.Name, wanted) != nil {
 			return running
 		}
 		f.prove(running, wanted)
@@ -200,8 +222,10 @@ func (f *Follower) Fallback(running *Sink) *Sink {
 	if f.proven == nil || f.proven.Digest == running.Plugin.Digest || f.proven.Digest == f.withdrawn {
 		return nil
 	}
-	back, _ := running.With(f.proven)
-	return back
+	if back, err := running.With(f.proven); err == nil && back.Permitted() {
+		return back
+	}
+	return nil
 }
 
 // Served notes that a version has got rows through. If it has made them visible, the sink's other and
@@ -253,10 +277,9 @@ func (f *Follower) Failed(ctx context.Context, tried *registry.Plugin, running *
 // WentBack sends all of the sink's streams from the active version, which has failed, to the one that
 // this stream runs; or if that is itself unproven, to the one before.
 func (f *Follower) WentBack(ctx context.Context, from *registry.Plugin, to *Sink, cause error) {
-	if !f.isActive(from) {
+	if to = cmp.Or(f.Fallback(to), to); !f.isActive(from) || !to.Permitted() {
 		return
 	}
-	to = cmp.Or(f.Fallback(to), to)
 	f.prove(to, to.Plugin)
 	f.rejected = true
 	news, err := to.Timeline.Reject(ctx, journal.Rejection{Digest: from.Digest, Position: f.active.Position, Reason: cause.Error(), By: f.as}, to.Plugin.Digest)

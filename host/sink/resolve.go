@@ -3,11 +3,13 @@ package sink
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/host/audit"
 	"github.com/sinkhost/sinkhost/host/grant"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/registry"
@@ -41,6 +43,15 @@ type Definition struct {
 
 // Find returns the version that a tenant's properties select.
 func (h *Host) Find(t *tenant.Tenant, properties map[string]string) (*registry.Plugin, error) {
+	plugin, err := h.find(t, properties)
+	if p := registry.Distrusted(err); p != nil {
+		t.Audit(audit.Event{Kind: audit.Refused, Connector: p.Name, Version: p.Manifest.Version, SHA256: p.Digest, Detail: err.Error()})
+	}
+	return plugin, err
+}
+
+// find is Find for a stream that only looks for news, and so is refused nothing.
+func (h *Host) find(t *tenant.Tenant, properties map[string]string) (*registry.Plugin, error) {
 	if names, _ := tenant.NamesSecret(properties["connector"]); names {
 		return nil, abi.Errorf(abi.InvalidConfig, `property "connector" cannot name a secret`)
 	} else if properties["connector"] == "" {
@@ -72,9 +83,14 @@ func (h *Host) Resolve(ctx context.Context, t *tenant.Tenant, identity journal.I
 	}
 	// The stream then decides, as if it had been open all along: it may not lose its guarantee either.
 	if digest, _ := h.Journal.ModuleOf(ctx, identity); digest != asked.Plugin.Digest {
-		if last := asked.earlier(ctx, digest); last != nil && (err != nil || last.Manifest.Guarantee == abi.ExactlyOnce) {
-			if s, err := asked.With(last); err == nil {
-				return s, nil
+		if last := asked.predecessor(ctx, digest); last != nil && (err != nil || last.Manifest.Guarantee == abi.ExactlyOnce) {
+			kept, unfit := asked.With(last)
+			switch {
+			case unfit != nil:
+			case kept.Permitted():
+				return kept, nil
+			case err == nil && kept.Options.Mode != abi.Local:
+				return nil, fmt.Errorf("%s is at-least-once, which needs commit.mode = local, and %w", asked.Plugin, kept.Permit())
 			}
 		}
 	}
@@ -104,6 +120,21 @@ func (s *Sink) InOrder() bool { return s.definition.InOrder }
 func (s *Sink) Pinned() bool {
 	_, pin := registry.SplitPin(s.definition.Properties["connector"])
 	return pin != ""
+}
+
+// FromPath reports whether the sink names its module's file.
+func (s *Sink) FromPath() bool { return registry.IsPath(s.definition.Properties["connector"]) }
+
+// Permitted reports whether the version has the signatures that are required now.
+func (s *Sink) Permitted() bool { return s.Host.Registry.Permit(s.Tenant.Name, s.Plugin) == nil }
+
+// Permit is Permitted for a caller that fails by the answer, which is audited.
+func (s *Sink) Permit() error {
+	err := s.Host.Registry.Permit(s.Tenant.Name, s.Plugin)
+	if err != nil {
+		s.Tenant.Audit(s.event(audit.Refused, err))
+	}
+	return err
 }
 
 // With returns the sink under a version of its connector.

@@ -99,6 +99,9 @@ func (s *Sink) public() Definition {
 		_, kept := public.Properties[name]
 		return kept
 	})
+	if s.FromPath() {
+		return public
+	}
 	if public.Properties["connector"] = s.Plugin.Name; s.Pinned() { // an alias may depend on a secret
 		public.Properties["connector"] += "@sha256:" + s.Plugin.Digest
 	}
@@ -160,6 +163,9 @@ func (s *Sink) Open(ctx context.Context, role abi.Role, generation uint64) (*san
 }
 
 func (s *Sink) start(ctx context.Context) (instance *sandbox.Instance, spec abi.Sink, err error) {
+	if err := s.Permit(); err != nil {
+		return nil, spec, err
+	}
 	release := s.Host.Registry.Hold(s.Plugin)
 	defer func() {
 		if err != nil {

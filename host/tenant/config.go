@@ -16,6 +16,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/host/grant"
 	"github.com/sinkhost/sinkhost/host/grant/quota"
+	"github.com/sinkhost/sinkhost/host/trust"
 	"github.com/sinkhost/sinkhost/internal/filestamp"
 )
 
@@ -44,6 +45,8 @@ type config struct {
 	tokens, certificates map[string]string
 	ceiling, defaults    quotas
 	tenants              map[string]*spec
+	// keys is the rule of the file's own trust_keys.
+	keys *trust.Rule
 }
 
 // spec is one tenant's part.
@@ -52,6 +55,7 @@ type spec struct {
 	net, dirs []string
 	quotas    quotas
 	secrets   map[string]secret
+	keys      *trust.Rule
 }
 
 type quotas map[quota.Kind]int64
@@ -117,9 +121,10 @@ func (c *config) parse(text []byte) (err error) {
 		"admin_hosts": func(n node) {
 			n.items(func(item node) { c.adminHosts = append(c.adminHosts, strings.ToLower(item.text())) })
 		},
-		"operator": func(n node) { n.settings(c.credentials("")) },
-		"ceiling":  func(n node) { c.ceiling = parseQuotas(n) },
-		"defaults": func(n node) { c.defaults = parseQuotas(n) },
+		"operator":   func(n node) { n.settings(c.credentials("")) },
+		"trust_keys": func(n node) { c.keys = c.parseKeys(n) },
+		"ceiling":    func(n node) { c.ceiling = parseQuotas(n) },
+		"defaults":   func(n node) { c.defaults = parseQuotas(n) },
 		"tenants": func(n node) {
 			if n.entries(c.parseTenant); len(c.tenants) == 0 {
 				n.fail("name a tenant, or leave this out to admit anyone")
@@ -226,11 +231,24 @@ func (c *config) parseTenant(name, n node) {
 	}
 	known["allow_net"] = func(n node) { n.items(func(item node) { s.net = append(s.net, item.text()) }) }
 	known["allow_dir"] = func(n node) { n.items(func(item node) { s.dirs = append(s.dirs, c.path(item)) }) }
+	known["trust_keys"] = func(n node) { s.keys = c.parseKeys(n) }
 	known["quotas"] = func(n node) { s.quotas = parseQuotas(n) }
 	known["secrets"] = func(n node) {
 		n.entries(func(name, value node) { s.secrets[name.Value] = c.parseSecret(name, value) })
 	}
 	n.settings(known)
+}
+
+// parseKeys returns a rule also for an empty list, since taking the last key out must not admit every module.
+func (c *config) parseKeys(n node) *trust.Rule {
+	rule := &trust.Rule{}
+	n.items(func(item node) {
+		keys, err := trust.Load(item.text(), func(string) ([]byte, error) { return c.read(c.path(item)) })
+		if rule.Keys = append(rule.Keys, keys...); !c.elsewhere {
+			item.check(err)
+		}
+	})
+	return rule
 }
 
 func parseQuotas(n node) quotas {

@@ -42,7 +42,7 @@ func open(t *testing.T, text string) *Directory {
 func (d *Directory) rewrite(t *testing.T, text string) {
 	t.Helper()
 	must(t, os.WriteFile(d.options.File, []byte(text), 0o600))
-	d.reload()
+	d.reload(func() {})
 	must(t, d.Refusal())
 }
 

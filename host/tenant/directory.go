@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -17,6 +19,7 @@ import (
 	"github.com/sinkhost/sinkhost/host/audit"
 	"github.com/sinkhost/sinkhost/host/grant"
 	"github.com/sinkhost/sinkhost/host/grant/quota"
+	"github.com/sinkhost/sinkhost/host/trust"
 )
 
 // Config is what the command line adds to the file.
@@ -30,12 +33,16 @@ type Config struct {
 	CallTime       time.Duration
 	// AllowUnauthenticated lets a tenant's listener be beyond loopback.
 	AllowUnauthenticated bool
+	// TrustKeys are keys, or files of them, beside those of the file's trust_keys.
+	TrustKeys []string
 	// Visitor, if set, is the hash of one more token of the operator's.
 	Visitor string
 	// Stored measures what the journal holds for a tenant.
 	Stored func(ctx context.Context, tenant string) (int64, error)
 	Audit  *audit.Log
 	Log    *slog.Logger
+	// GuestLog, if set, takes what connectors say in place of Log.
+	GuestLog *slog.Logger
 
 	// elsewhere says that this is not the host, and so may lack the host's secrets.
 	elsewhere bool
@@ -47,6 +54,9 @@ type Directory struct {
 	ceiling *quota.Account
 	// doors belongs to whoever applies a configuration: first Open, and then Watch.
 	doors doors
+	// flagKeys is the rule of Config.TrustKeys.
+	flagKeys *trust.Rule
+	policy   atomic.Pointer[trust.Policy]
 
 	mu      sync.Mutex
 	config  *config
@@ -60,10 +70,16 @@ type Directory struct {
 // Open reads the configuration.
 func Open(options Config) (*Directory, error) {
 	d := &Directory{options: options, ceiling: quota.NewHost(quota.Ceiling()), known: map[string]*Tenant{}, sessions: map[*Session]bool{}}
-	if options.File == "" {
+	var err error
+	d.flagKeys, err = trust.LoadRule(options.TrustKeys, func(path string) ([]byte, error) {
+		d.options.Grants.OwnDirs = append(slices.Clip(d.options.Grants.OwnDirs), path) // or a connector could put its own key there
+		return trust.ReadKeyFile(path)
+	})
+	if err != nil {
+		return nil, err
+	} else if options.File == "" {
 		return d, d.apply(newConfig())
 	}
-	var err error
 	if d.options.File, err = filepath.Abs(options.File); err != nil {
 		return nil, err
 	}
@@ -90,7 +106,7 @@ func (d *Directory) apply(c *config) error {
 		c.tokens[d.options.Visitor] = ""
 	}
 	if last := d.current(); last != nil {
-		if err := checkChange(last, c); err != nil {
+		if err := d.checkChange(last, c); err != nil {
 			return err
 		}
 	}
@@ -106,6 +122,7 @@ func (d *Directory) apply(c *config) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.ceiling.SetLimits(c.ceilingLimits())
+	d.policy.Store(d.policyOf(c))
 	before := d.present
 	d.config, d.refusal, d.present = c, nil, nil
 	for _, p := range plans {
@@ -121,17 +138,32 @@ func (d *Directory) apply(c *config) error {
 }
 
 // checkChange refuses what a slip of the editor would turn into an open host.
-func checkChange(last, next *config) error {
+func (d *Directory) checkChange(last, next *config) error {
 	switch {
 	case len(last.tenants) > 0 && len(next.tenants) == 0:
 		return errors.New("without tenants anyone could connect; that needs a restart")
 	case last.guardsAdmin() && !next.guardsAdmin():
 		return errors.New("without the operator's credentials anyone could use the admin API; that needs a restart")
+	case last.keys != nil && d.flagKeys.Or(next.keys) == nil:
+		return errors.New("without trust_keys any module could run; that needs a restart, while `trust_keys: []` trusts no key")
 	case (last.certificate == nil) != (next.certificate == nil):
 		return errors.New("turning tls on or off needs a restart")
 	}
 	return nil
 }
+
+func (d *Directory) policyOf(c *config) *trust.Policy {
+	policy := &trust.Policy{Host: d.flagKeys.Or(c.keys), Tenants: map[string]*trust.Rule{}}
+	for name, s := range c.tenants {
+		if s.keys != nil {
+			policy.Tenants[name] = s.keys
+		}
+	}
+	return policy
+}
+
+// Policy returns whose signatures are required now.
+func (d *Directory) Policy() trust.Policy { return *d.policy.Load() }
 
 func (d *Directory) plan(c *config) (plans []plan, err error) {
 	base, specs := quota.Defaults(), c.tenants
@@ -204,7 +236,7 @@ func (d *Directory) newTenant(name string) *Tenant {
 		return inFolders + inJournal, err
 	})
 	t.logAccount = quota.NewHost(quota.Ceiling()).Tenant(name, quota.Limits{}, nil, nil)
-	t.Log, t.GuestLog = t.newLog(d.options.Log, t.logAccount), t.newLog(d.options.Log, t.Account)
+	t.Log, t.GuestLog = t.newLog(d.options.Log, t.logAccount), t.newLog(cmp.Or(d.options.GuestLog, d.options.Log), t.Account)
 	return t
 }
 

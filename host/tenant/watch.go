@@ -12,8 +12,8 @@ import (
 const pollEvery = 200 * time.Millisecond
 
 // Watch follows the configuration file, and the files that it names, until ctx ends. A change is read
-// once the files have stood still from one look to the next.
-func (d *Directory) Watch(ctx context.Context) {
+// once the files have stood still from one look to the next. It calls applied after each that is put in force.
+func (d *Directory) Watch(ctx context.Context, applied func()) {
 	if d.options.File == "" {
 		return
 	}
@@ -31,12 +31,12 @@ func (d *Directory) Watch(ctx context.Context) {
 			seen = append(seen, filestamp.Of(path))
 		}
 		if slices.Equal(seen, before) && !slices.Equal(seen, tried.stamps) {
-			tried = d.reload()
+			tried = d.reload(applied)
 		}
 	}
 }
 
-func (d *Directory) reload() *config {
+func (d *Directory) reload(applied func()) *config {
 	c, err := loadConfig(d.options.File, false)
 	if err == nil {
 		err = d.apply(c)
@@ -48,6 +48,7 @@ func (d *Directory) reload() *config {
 		d.options.Log.Error("the configuration is refused, and the last good one stays", "file", d.options.File, "error", err)
 		d.options.Audit.Record(audit.Event{Kind: audit.ConfigRefused, Actor: d.options.File, Detail: err.Error()})
 	} else {
+		applied()
 		d.options.Log.Info("configuration loaded", "file", d.options.File, "tenants", len(c.tenants))
 		d.options.Audit.Record(audit.Event{Kind: audit.ConfigLoaded, Actor: d.options.File})
 	}

@@ -113,7 +113,7 @@ func (c Catalog) to(text string, set map[string]string) (map[string]string, erro
 	named := map[string]string{"connector": text}
 	if _, err := c.Sink(merged(set, named)); err == nil {
 		return named, nil
-	} else if !strings.Contains(text, "/") && (strings.Contains(text, "@") || !errors.Is(err, registry.ErrNoName)) {
+	} else if registry.IsPath(text) || !strings.Contains(text, "/") && (strings.Contains(text, "@") || !errors.Is(err, registry.ErrNoName)) {
 		return nil, err
 	}
 	if info, err := os.Stat(text); err != nil || !info.IsDir() {

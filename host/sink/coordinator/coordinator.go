@@ -76,6 +76,9 @@ func (c *Coordinator) recover(ctx context.Context) (err error) {
 }
 
 func (c *Coordinator) connect(ctx context.Context) (err error) {
+	if !c.sink.Permitted() {
+		c.disconnect()
+	}
 	if c.instance == nil {
 		c.instance, _, err = c.sink.Open(ctx, abi.CoordinatorRole, c.generation)
 	}

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -15,6 +16,9 @@ func (c *Coordinator) follow(ctx context.Context) {
 	if next := c.versions.Next(ctx, c.wanted); next != c.wanted {
 		c.wanted = next
 		c.run(next)
+	}
+	if !c.sink.Permitted() {
+		c.disconnect()
 	}
 }
 
@@ -62,6 +66,9 @@ func (c *Coordinator) committer(ctx context.Context, commit *journal.Commit) (*s
 	}
 	for _, stager := range commit.Stagers {
 		if !c.wanted.Plugin.Stager().CanRead(stager) {
+			if err := c.wanted.Distrust(ctx, stager); err != nil {
+				return nil, fmt.Errorf("its data is staged in format %d, which %s does not read, and %w", stager.Writes, c.wanted.Plugin, err)
+			}
 			return nil, abi.Errorf(abi.Fatal, "its data is staged in format %d of %s, which %s does not read; open the sink with connector = %s@sha256:%s",
 				stager.Writes, stager.Connector, c.wanted.Plugin, stager.Connector, stager.Digest)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/grant"
 	"github.com/sinkhost/sinkhost/host/journal"
+	"github.com/sinkhost/sinkhost/host/registry"
 	"github.com/sinkhost/sinkhost/host/sink"
 	"github.com/sinkhost/sinkhost/host/sink/coordinator"
 )
@@ -66,6 +67,9 @@ func (s *Subject) definition(set map[string]string) (d sink.Definition, err erro
 	}
 	if len(missing) > 0 {
 		return d, abi.Errorf(abi.InvalidConfig, "the journal keeps no secrets; give the sink's with %s", strings.Join(missing, " "))
+	}
+	if registry.IsPath(d.Properties["connector"]) && s.Module != "" { // which only its own run could load
+		d.Properties["connector"] = "sha256:" + s.Module
 	}
 	maps.Copy(d.Properties, set)
 	d.Granted = s.Granted

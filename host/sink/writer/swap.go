@@ -68,6 +68,11 @@ func (w *Writer) open(ctx context.Context, next *sink.Sink) (*course, error) {
 // stays until the new one is open, so a version that will not open costs nothing.
 func (w *Writer) follow(ctx context.Context) {
 	defer w.dismiss(ctx)
+	defer func() {
+		if !w.sink.Permitted() { // it has nowhere to go, and its next epoch will be refused
+			w.delivery.disconnect()
+		}
+	}()
 	next := w.versions.Next(ctx, w.sink)
 	if next == w.sink {
 		return

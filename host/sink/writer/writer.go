@@ -58,6 +58,9 @@ func (w *Writer) BeginEpoch(ctx context.Context, epoch uint64) error {
 		return nil
 	}
 	w.follow(ctx)
+	if err := w.sink.Permit(); err != nil {
+		return err
+	}
 	if w.mode == "" || w.sink.Options.Mode == "" {
 		choose := func() error { return w.chooseMode(ctx) }
 		if err := w.sink.Heal(ctx, choose(), choose); err != nil {
