@@ -120,7 +120,8 @@ CREATE TABLE sinkhost_mail (
 	sent_at  BIGINT NOT NULL
 )
 `, `
-ALTER TABLE sinkhost_versions ADD COLUMN signers TEXT NOT NULL DEFAULT '' -- keys, with spaces between
+-- Keys, with spaces between.
+ALTER TABLE sinkhost_versions ADD COLUMN signers TEXT NOT NULL DEFAULT ''
 `}
 
 func (j *Journal) migrate(ctx context.Context) error {
