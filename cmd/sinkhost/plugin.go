@@ -4,7 +4,7 @@ import "github.com/spf13/cobra"
 
 func pluginCommand() *cobra.Command {
 	cmd := group("plugin", "Write, test, ship and load connectors",
-		newCommand(), buildCommand(), sdkCommand(), inspectCommand(), listCommand(), pushCommand(), rollbackCommand(), removeCommand())
+		newCommand(), buildCommand(), testCommand(), sdkCommand(), inspectCommand(), listCommand(), pushCommand(), rollbackCommand(), removeCommand())
 	cmd.AddCommand(distributionCommands()...)
 	return cmd
 }

@@ -25,7 +25,7 @@ func TestSuite(t *testing.T) {
 	}
 	identity := []string{"ssl.cert=" + client.Certificate, "ssl.key=" + client.Key}
 	suite.Run(t, suite.Target{
-		Connector: "plugins/cassandra", Factory: factory{}, Awkward: "9Order_By", Types: types,
+		Connector: "plugins/cassandra", Awkward: "9Order_By", Types: types,
 		Addresses: []string{server.Address, "localhost:" + port}, NotInKeys: []batch.Kind{batch.Interval}, MergesEqualRows: true,
 		Crash: server.Crash, Start: server.Start,
 		Logins: []suite.Login{

@@ -57,7 +57,7 @@ func TestSuite(t *testing.T) {
 	}
 	client := ca.Client("app")
 	suite.Run(t, suite.Target{
-		Connector: "plugins/elasticsearch", Factory: factory{}, Awkward: "größe+%2f.{x}&=;'", Types: types(),
+		Connector: "plugins/elasticsearch", Awkward: "größe+%2f.{x}&=;'", Types: types(),
 		Addresses: []string{server.Address, plain.Listener.Addr().String(), secure.Listener.Addr().String(), mutual.Listener.Addr().String()},
 		NotInKeys: []batch.Kind{batch.Interval, batch.List, batch.Struct, batch.Map, batch.Vector},
 		Crash:     server.Crash, Start: server.Start,

@@ -13,7 +13,7 @@ func target(t *testing.T) suite.Target {
 	readers.Need(t)
 	granted := t.TempDir()
 	return suite.Target{
-		Connector: rig.FS, Factory: connector{}, Dir: granted, Gradual: true,
+		Connector: rig.FS, Dir: granted, Gradual: true,
 		Awkward: "a {b} \"ü\"*?[x]\\ %2F", Types: suite.ParquetTypes(),
 		Create: func(t *testing.T, table suite.Table) suite.Place {
 			dir := filepath.Join(granted, table.Name)

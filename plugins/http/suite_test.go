@@ -104,7 +104,7 @@ func TestSuite(t *testing.T) {
 	types := suite.JSONTypes()
 	types["jsonb"] = "map[a:one b:[2 3]]"
 	suite.Run(t, suite.Target{
-		Connector: "plugins/http", Factory: factory{}, Addresses: []string{s.plain, s.secure},
+		Connector: "plugins/http", Addresses: []string{s.plain, s.secure},
 		Create: func(t *testing.T, table suite.Table) suite.Place {
 			return suite.Place{
 				Properties: map[string]string{

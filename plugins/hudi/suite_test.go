@@ -25,7 +25,7 @@ const folder = "plugins/hudi"
 func tablesIn(t *testing.T, location string, s3 map[string]string) suite.Target {
 	readers.Need(t)
 	return suite.Target{
-		Connector: folder, Factory: factory{}, Awkward: "a b ü+&=", Types: fates(),
+		Connector: folder, Awkward: "a b ü+&=", Types: fates(),
 		Gradual:   true, // a commit of two epochs is two instants; TestCrashAtEveryStep checks that each is whole
 		NotInKeys: []batch.Kind{batch.Float32, batch.Float64, batch.Bytea, batch.Interval, batch.List, batch.Struct, batch.Map, batch.Vector, batch.Variant},
 		Create: func(t *testing.T, table suite.Table) suite.Place {

@@ -18,7 +18,7 @@ const connector = "plugins/iceberg"
 // targetAt has Java read every table, and pyiceberg those that it can.
 func targetAt(at siting, properties ...string) suite.Target {
 	return suite.Target{
-		Connector: connector, Factory: factory{}, Awkward: `Order "Lines" 'é' +&=;*`,
+		Connector: connector, Awkward: `Order "Lines" 'é' +&=;*`,
 		NotInKeys: []batch.Kind{batch.Float32, batch.Float64, batch.Interval, batch.List, batch.Struct, batch.Map, batch.Vector},
 		Create: func(t *testing.T, table suite.Table) suite.Place {
 			s := at(t, table.Name)

@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { os.Exit(kafkaserver.Main(m.Run)) }
 func TestSuite(t *testing.T) {
 	server := kafkaserver.Shared(t)
 	suite.Run(t, suite.Target{
-		Connector: "plugins/kafka", Factory: factory{}, Addresses: []string{server.Address, server.TLS, server.SASL, server.SASLOverTLS},
+		Connector: "plugins/kafka", Addresses: []string{server.Address, server.TLS, server.SASL, server.SASLOverTLS},
 		Create: create, Awkward: "_Odd.name-", Types: suite.MessageTypes(), Logins: logins(server),
 		InOrderOfArrival: true, Crash: server.Crash, Start: server.Start,
 	})

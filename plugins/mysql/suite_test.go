@@ -26,7 +26,7 @@ func TestSuite(t *testing.T) {
 		return []string{"connector=jdbc", "host=", "port=", "database=", "jdbc.url=" + fmt.Sprintf(url, server.Address)}
 	}
 	suite.Run(t, suite.Target{
-		Connector: "plugins/mysql", Factory: factory{}, Addresses: []string{server.Address},
+		Connector: "plugins/mysql", Addresses: []string{server.Address},
 		Create:  func(t *testing.T, table suite.Table) suite.Place { return created(t, server, table) },
 		Awkward: "Order `s\"; -- ü?/.\\",
 		Types:   fates,

@@ -17,7 +17,7 @@ func TestSuite(t *testing.T) {
 	rig.Must(t, server.Client.Do(t.Context(), "acl", "setuser", "app", "on", ">p@ss/word", "~*", "+mset", "+del").Err())
 	secure, trusted, client := "redis.url=rediss://:"+redisserver.Password+"@"+server.TLSAddress, "ssl.root.cert="+server.CA.PEM, server.CA.Client("app")
 	suite.Run(t, suite.Target{
-		Connector: "plugins/redis", Factory: factory{}, Addresses: []string{server.Address, server.TLSAddress},
+		Connector: "plugins/redis", Addresses: []string{server.Address, server.TLSAddress},
 		Create:  func(t *testing.T, table suite.Table) suite.Place { return place(t, server, table) },
 		Awkward: "a {b} \"ü\"\r\n*?[x]\\ ",
 		Types:   suite.MessageTypes(),

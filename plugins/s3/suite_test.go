@@ -18,7 +18,7 @@ func target(t *testing.T) suite.Target {
 	readers.Need(t)
 	server := shared.Get(t)
 	return suite.Target{
-		Connector: "plugins/s3", Factory: connector{}, Addresses: server.Addresses(), Gradual: true,
+		Connector: "plugins/s3", Addresses: server.Addresses(), Gradual: true,
 		Awkward: "a {b} \"ü\"*?[x]+&=#%2F", Types: suite.ParquetTypes(), Logins: server.Logins(), Crash: server.Crash, Start: server.Start,
 		Create: func(t *testing.T, table suite.Table) suite.Place {
 			p := newPlace(t, table.Name)

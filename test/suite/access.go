@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/sinkhost/sinkhost/internal/change"
 	"github.com/sinkhost/sinkhost/test/rig"
 )
 
@@ -30,7 +31,7 @@ func (r *run) logins(t *testing.T) {
 			}
 		})
 	}
-	WantRows(t, place.Rows(), values(arrived)...)
+	WantRows(t, place.Rows(), change.Values(arrived)...)
 }
 
 func (r *run) notGranted(t *testing.T) {
@@ -40,7 +41,7 @@ func (r *run) notGranted(t *testing.T) {
 	if r.remote() {
 		remedy = "--allow-net 127.0.0.1:"
 	}
-	rig.WantStatus(t, s.try(notes(0, 1, "denied")), codes.PermissionDenied, remedy)
+	rig.WantStatus(t, s.try(change.Notes(0, 1, "denied")), codes.PermissionDenied, remedy)
 	s.want()
 }
 

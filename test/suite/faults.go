@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/internal/change"
 	"github.com/sinkhost/sinkhost/internal/faultpoint"
 	"github.com/sinkhost/sinkhost/test/rig"
 )
@@ -35,7 +36,7 @@ func (r *run) hostKilled(t *testing.T, mode abi.CommitMode) {
 	var delivered []Change
 	for _, point := range points {
 		t.Log("killed", point)
-		rows := notes(len(delivered), len(delivered)+50, string(point))
+		rows := change.Notes(len(delivered), len(delivered)+50, string(point))
 		s.disconnect()
 		r.arm("kill", point, 1)
 		epoch, metadata, staging := s.stage(rows[:20], rows[20:])
@@ -63,7 +64,7 @@ func (r *run) hostKilled(t *testing.T, mode abi.CommitMode) {
 
 func (r *run) killedAheadOfCommits(t *testing.T, s *stream, delivered []Change) {
 	t.Log("killed between two barriers and their commits")
-	first, second := notes(1000, 1050, "first"), notes(2000, 2050, "second")
+	first, second := change.Notes(1000, 1050, "first"), change.Notes(2000, 2050, "second")
 	epoch1, metadata1, err := s.stage(first)
 	rig.Must(t, err)
 	epoch2, metadata2, err := s.stage(second)
@@ -82,7 +83,7 @@ func (r *run) killedAheadOfCommits(t *testing.T, s *stream, delivered []Change) 
 // targetRestarted kills the server once, under a sink of each engine, mode and type. Each has had an
 // epoch acknowledged, and its connector has taken a batch of the next.
 func targetRestarted(t *testing.T, runs []*run) {
-	before, during, after := notes(0, 100, "before"), notes(100, 200, "during"), notes(200, 300, "after")
+	before, during, after := change.Notes(0, 100, "before"), change.Notes(100, 200, "during"), change.Notes(200, 300, "after")
 	var streams []*stream
 	for _, r := range runs {
 		r.arm("stop", faultpoint.AfterWrite, 2*2*len(r.modes()))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/sandbox"
+	"github.com/sinkhost/sinkhost/internal/change"
 	"github.com/sinkhost/sinkhost/internal/faultpoint"
 	"github.com/sinkhost/sinkhost/sdk/client"
 	"github.com/sinkhost/sinkhost/test/rig"
@@ -257,14 +258,14 @@ func (v *victim) commitUntil(ahead int) error {
 // check reads the target while no host runs.
 func (v *victim) check() {
 	v.host.Kill()
-	got, before := spell(v.Rows()), spell(values(v.answered.table))
-	wrong := difference(got, before)
+	got, before := change.Spell(v.Rows()), change.Spell(change.Values(v.answered.table))
+	wrong := change.Difference(got, before)
 	if wrong != "" && v.inDoubt {
-		after := spell(values(v.pending[0].table))
+		after := change.Spell(change.Values(v.pending[0].table))
 		if v.run.Gradual {
 			got, after = v.partly(got, before, after)
 		}
-		wrongAfter := difference(got, after)
+		wrongAfter := change.Difference(got, after)
 		if wrongAfter == "" {
 			return
 		}

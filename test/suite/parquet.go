@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/internal/change"
 	"github.com/sinkhost/sinkhost/test/readers"
 )
 
@@ -32,7 +33,7 @@ func ParquetRows(t testing.TB, schema batch.Schema, s3 map[string]string, files 
 	var contents [][][]any
 	readers.Builtin.Call(t, &contents, "arrow_rows_by_file", append([]string{}, files...), s3)
 	rows := slices.Concat(contents...)
-	if wrong := difference(spell(readers.DuckDB(t, s3, files...)), spell(rows)); wrong != "" {
+	if wrong := change.Difference(change.Spell(readers.DuckDB(t, s3, files...)), change.Spell(rows)); wrong != "" {
 		t.Fatalf("as DuckDB reads it, and not pyarrow, %s", wrong)
 	}
 	if len(schema.Key) == 0 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/internal/change"
 	"github.com/sinkhost/sinkhost/sdk/client"
 	"github.com/sinkhost/sinkhost/test/rig"
 )
@@ -108,30 +109,15 @@ func (s *stream) send(changes ...Change) {
 // want compares the target with the rows of the changes.
 func (s *stream) want(rows ...Change) {
 	s.t.Helper()
-	WantRows(s.t, s.Rows(), values(rows)...)
+	WantRows(s.t, s.Rows(), change.Values(rows)...)
 }
 
 // wantAfterFault is want, except that a local append may have been repeated.
 func (s *stream) wantAfterFault(rows ...Change) {
 	s.t.Helper()
-	got := spell(s.Rows())
+	got := change.Spell(s.Rows())
 	if !s.coordinated() && len(s.sink.Schema.Key) == 0 {
 		got = slices.Compact(got)
 	}
-	wantLines(s.t, got, spell(values(rows)))
-}
-
-func values(changes []Change) (rows [][]any) {
-	for _, change := range changes {
-		rows = append(rows, change.Values)
-	}
-	return rows
-}
-
-// notes returns the inserts from..to of an id and a note.
-func notes(from, to int, note string) (changes []Change) {
-	for id := from; id < to; id++ {
-		changes = append(changes, Insert(id, note))
-	}
-	return changes
+	wantLines(s.t, got, change.Spell(change.Values(rows)))
 }

@@ -1,6 +1,7 @@
-// Package suite is what every connector must pass, against its real server or a folder,
-// through the real binary and on each engine. A connector's tests describe their server as a Target
-// and call Run, and if they commit files, Kills. They can also use the package's row builders for tests of their own.
+// Package suite is what every bundled connector must pass, against its real server or a folder and on each
+// engine: the conformance kit, and what needs the real binary or a hand on the server. A connector's tests describe
+// their server as a Target and call Run, and if they commit files, Kills. They can also use the package's row
+// builders for tests of their own.
 package suite
 
 import (
@@ -17,28 +18,24 @@ import (
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/host/sandbox"
 	"github.com/sinkhost/sinkhost/internal/manifest"
-	"github.com/sinkhost/sinkhost/sdk"
 	"github.com/sinkhost/sinkhost/test/built"
 	"github.com/sinkhost/sinkhost/test/rig"
 )
 
 // Target is a connector and its server.
 type Target struct {
-	// Connector is its folder in the checkout. Factory is the same code, for the values that gRPC cannot carry.
+	// Connector is its folder in the checkout.
 	Connector string
-	Factory   sdk.Factory
 	// Addresses are all that the connector is to reach.
 	Addresses []string
 	// Dir is a folder to grant. A target that has no Addresses lies in it, and needs no Logins, Crash or Start.
 	Dir string
-	// Modes are those that the connector takes, if not all that its guarantee allows.
-	Modes []abi.CommitMode
 	// Create makes an empty table, topic, index or prefix of keys. For Run, which counts the writes that reach the
 	// connector, all its rows must fall into one bucket.
 	Create func(t *testing.T, table Table) Place
 	// Awkward is a name for one, with as many odd characters as the target allows. A number is added to it.
 	Awkward string
-	// Types has, by its name, what becomes of each of the Samples: fmt.Sprint of the value that Place.Rows
+	// Types has, by its name, what becomes of each of the kit's samples: fmt.Sprint of the value that Place.Rows
 	// finds, or Refused. If all samples of a kind are refused, Create gets that kind in a table of its own,
 	// for which it takes any column, and the connector may refuse the sink as a whole.
 	Types map[string]string
@@ -86,9 +83,6 @@ type Login struct {
 	Words   []string
 }
 
-// Refused is the fate of a sample that the target cannot hold.
-const Refused = "\x00refused"
-
 // run is the suite on one engine.
 type run struct {
 	*Target
@@ -99,28 +93,20 @@ type run struct {
 
 // Run runs the suite. It kills the server, so the test must not be parallel.
 func Run(t *testing.T, target Target) {
+	t.Run("kit", func(t *testing.T) { Conform(t, target) })
 	var runs []*run
 	for _, engine := range sandbox.Engines() {
 		r := newRun(t, target, engine)
 		runs = append(runs, r)
 		t.Run(engine, func(t *testing.T) {
-			t.Run("types", r.types)
-			t.Run("keys of every type", r.keyTypes)
 			if r.remote() {
 				t.Run("logins", r.logins)
 			}
 			for _, mode := range r.modes() {
-				t.Run(string(mode), func(t *testing.T) {
-					t.Run("appends", func(t *testing.T) { r.appends(t, mode) })
-					t.Run("changes", func(t *testing.T) { r.changes(t, mode) })
-					t.Run("two writers", func(t *testing.T) { r.twoWriters(t, mode) })
-					t.Run("awkward names", func(t *testing.T) { r.awkward(t, mode) })
-					t.Run("host killed", func(t *testing.T) { r.hostKilled(t, mode) })
-				})
+				t.Run(string(mode)+"/host killed", func(t *testing.T) { r.hostKilled(t, mode) })
 			}
 		})
 	}
-	t.Run("keys that look alike", runs[0].lookAlikes)
 	t.Run("not granted", runs[0].notGranted)
 	t.Run("pipeline", runs[0].pipeline)
 	if runs[0].remote() {
@@ -149,9 +135,6 @@ func (r *run) startHost(t *testing.T, dir string, granted []string) *rig.Host {
 }
 
 func (r *run) modes() []abi.CommitMode {
-	if r.Modes != nil {
-		return r.Modes
-	}
 	if r.manifest.Guarantee == abi.ExactlyOnce {
 		return []abi.CommitMode{abi.Local, abi.Coordinated}
 	}
@@ -163,9 +146,9 @@ func (r *run) anyMode() abi.CommitMode { return r.modes()[0] }
 
 var serial atomic.Uint32
 
-func (r *run) create(t *testing.T, name string, schema batch.Schema) Place {
+func (target *Target) create(t *testing.T, name string, schema batch.Schema) Place {
 	t.Helper()
-	return r.Create(t, Table{Name: fmt.Sprint(name, serial.Add(1)), Schema: schema})
+	return target.Create(t, Table{Name: fmt.Sprint(name, serial.Add(1)), Schema: schema})
 }
 
 // with returns a copy of properties with NAME=VALUE pairs, of which those without a value are removed.

@@ -1,4 +1,4 @@
-package suite
+package conformance
 
 import (
 	"math"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi/batch"
+	"github.com/sinkhost/sinkhost/internal/change"
 )
 
 // Sample is a value that a connector must store or refuse.
@@ -14,8 +15,6 @@ type Sample struct {
 	Name  string
 	Kind  batch.Kind
 	Value any
-	// offWire says that only a pipeline's source can send it.
-	offWire bool
 }
 
 var (
@@ -26,7 +25,7 @@ var (
 	AwkwardText = "'\"\\ `%_?;--\r\n\t{x}\\N "
 )
 
-// Samples has the values of Target.Types. The first of each kind is an ordinary one, has the kind's name,
+// Samples has the values of Config.Types. The first of each kind is an ordinary one, has the kind's name,
 // and is also tried as a key. The nested types are those of randrows.AllTypes: list<int32>,
 // struct<a int64, b varchar>, map<varchar, float64> and vector(2). A column is named after its kind.
 var Samples = []Sample{
@@ -42,7 +41,7 @@ var Samples = []Sample{
 	{Name: "float64 infinite", Kind: batch.Float64, Value: math.Inf(-1)},
 	{Name: "decimal", Kind: batch.Decimal, Value: "-1234.50"},
 	{Name: "decimal NaN", Kind: batch.Decimal, Value: "NaN"},
-	{Name: "decimal long", Kind: batch.Decimal, Value: LongDecimal, offWire: true},
+	{Name: "decimal long", Kind: batch.Decimal, Value: LongDecimal},
 	{Name: "varchar", Kind: batch.Varchar, Value: "Größe 😀"},
 	{Name: "varchar empty", Kind: batch.Varchar, Value: ""},
 	{Name: "varchar awkward", Kind: batch.Varchar, Value: AwkwardText},
@@ -52,16 +51,16 @@ var Samples = []Sample{
 	{Name: "jsonb", Kind: batch.JSONB, Value: `{"a": "one", "b": [2, 3]}`},
 	{Name: "date", Kind: batch.Date, Value: noon.Truncate(24 * time.Hour)},
 	{Name: "date far", Kind: batch.Date, Value: time.Date(12345, 6, 7, 0, 0, 0, 0, time.UTC)},
-	{Name: "date infinite", Kind: batch.Date, Value: Raw(func(c *batch.ColumnBuilder) { c.AppendInt32(math.MaxInt32) }), offWire: true},
+	{Name: "date infinite", Kind: batch.Date, Value: change.Raw(func(c *batch.ColumnBuilder) { c.AppendInt32(math.MaxInt32) })},
 	{Name: "time", Kind: batch.Time, Value: 12*time.Hour + 34*time.Minute + 56789*time.Millisecond},
 	{Name: "time micros", Kind: batch.Time, Value: time.Microsecond},
-	{Name: "time 24:00", Kind: batch.Time, Value: Raw(func(c *batch.ColumnBuilder) { c.AppendInt64(int64(24 * time.Hour)) }), offWire: true},
+	{Name: "time 24:00", Kind: batch.Time, Value: change.Raw(func(c *batch.ColumnBuilder) { c.AppendInt64(int64(24 * time.Hour)) })},
 	{Name: "timestamp", Kind: batch.Timestamp, Value: noon.Add(789 * time.Millisecond)},
 	{Name: "timestamp before 1970", Kind: batch.Timestamp, Value: time.UnixMicro(-1).UTC()},
-	{Name: "timestamp infinite", Kind: batch.Timestamp, Value: Raw(func(c *batch.ColumnBuilder) { c.AppendTimestamp(math.MinInt64, 0) }), offWire: true},
+	{Name: "timestamp infinite", Kind: batch.Timestamp, Value: change.Raw(func(c *batch.ColumnBuilder) { c.AppendTimestamp(math.MinInt64, 0) })},
 	{Name: "timestamptz", Kind: batch.Timestamptz, Value: noon.Add(789 * time.Millisecond)},
 	{Name: "timestamptz micros", Kind: batch.Timestamptz, Value: noon.Add(789012 * time.Microsecond)},
-	{Name: "timestamptz infinite", Kind: batch.Timestamptz, Value: Raw(func(c *batch.ColumnBuilder) { c.AppendInt64(math.MaxInt64) }), offWire: true},
+	{Name: "timestamptz infinite", Kind: batch.Timestamptz, Value: change.Raw(func(c *batch.ColumnBuilder) { c.AppendInt64(math.MaxInt64) })},
 	{Name: "interval", Kind: batch.Interval, Value: batch.Duration{Months: 14, Days: 3, Micros: 4_500_000}},
 	{Name: "interval of mixed signs", Kind: batch.Interval, Value: batch.Duration{Months: 1, Days: -2}},
 	{Name: "serial", Kind: batch.Serial, Value: 255},
