@@ -181,10 +181,11 @@ func (i *Instance) guarded(ctx context.Context, what string, run func(running co
 	if err == nil {
 		err = run(i.meter.ctx)
 	}
+	frames := i.frames(err) // while the tenant still pays for the time
 	i.meter.end()
 	i.stdout.flush()
 	if err != nil {
-		i.broken = i.explain(what, err)
+		i.broken = i.explain(what, err, frames)
 		return i.broken
 	}
 	i.stderr.flush()
@@ -228,28 +229,6 @@ func (i *Instance) windDownWith(ctx context.Context) (returned func()) {
 			<-finished
 		}
 	}
-}
-
-// explain says why guest code ended without returning.
-func (i *Instance) explain(what string, trap error) error {
-	if cause := context.Cause(i.meter.ctx); cause != nil {
-		i.stderr.flush()
-		return fmt.Errorf("in %s, %w", what, cause)
-	}
-	report := i.stderr.take()
-	message := crashLine(report)
-	if strings.HasPrefix(message, "fatal error: out of memory") || strings.Contains(report, "memory allocation of") {
-		return i.config.overMemory("in " + what + ", the connector ran out of memory at")
-	}
-	if i.current.fault != nil {
-		trap = i.current.fault
-	}
-	if message == "" {
-		message = i.clip(strings.TrimSpace(trap.Error() + "\n" + report))
-	}
-	i.config.Counters.Traps.Add(1)
-	i.config.Log.Error(ErrCrashed.Error(), "in", what, "cause", i.clip(trap.Error()), "stderr", strings.ToValidUTF8(report, "\uFFFD"))
-	return abi.Errorf(abi.Fatal, "%w in %s: %s", ErrCrashed, what, message)
 }
 
 // invoke has fill put size bytes into the guest's input buffer, and runs an export on them.

@@ -24,15 +24,17 @@ type output struct {
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	if len(o.held) >= maxHeld && crashLine(string(o.held)) == "" {
+	if len(o.held) >= maxHeld && markIn(string(o.held)) < 0 {
 		o.flush()
 	}
 	o.held = append(o.held, p[:min(len(p), max(2*maxHeld+o.secrets.Longest()-len(o.held), 0))]...)
 	return len(p), nil
 }
 
-func (o *output) flush() {
-	for line := range strings.Lines(o.take()) {
+func (o *output) flush() { o.logLines(o.take()) }
+
+func (o *output) logLines(text string) {
+	for line := range strings.Lines(text) {
 		o.log.Log(context.Background(), o.level, clip(strings.TrimRight(line, "\r\n")))
 	}
 }
@@ -42,17 +44,6 @@ func (o *output) take() string {
 	text := o.secrets.Cut(string(o.held), 2*maxHeld)
 	o.held = nil
 	return text
-}
-
-// crashLine finds the message in the report of a Go or Rust panic.
-func crashLine(report string) string {
-	for _, mark := range []string{"panic: ", "fatal error: ", "panicked at "} {
-		if at := strings.Index(report, mark); at >= 0 {
-			message, _, _ := strings.Cut(report[at:], "\n\n")
-			return clip(strings.Join(strings.Fields(message), " "))
-		}
-	}
-	return ""
 }
 
 // clip makes a guest's text safe to put in a log, the journal or a gRPC status.

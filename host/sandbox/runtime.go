@@ -12,6 +12,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/sandbox/engine"
+	"github.com/sinkhost/sinkhost/host/sandbox/symbols"
 	"github.com/sinkhost/sinkhost/host/sandbox/wasmtime"
 	"github.com/sinkhost/sinkhost/host/sandbox/wazero"
 	"github.com/sinkhost/sinkhost/internal/manifest"
@@ -64,9 +65,10 @@ type Module struct {
 	compiled   engine.Module
 	exports    map[string]engine.Signature
 	memorySize int64
+	symbols    *symbols.Table
 }
 
-// Compile compiles a module, or takes it from the cache.
+// Compile compiles a module, or takes it from the cache. wasm must not change afterwards.
 func (r *Runtime) Compile(wasm []byte, guarantee abi.Guarantee) (*Module, error) {
 	compiled, err := r.engine.Compile(wasm, manifest.CodeDigest(wasm))
 	if r.cacheDir != "" {
@@ -75,7 +77,7 @@ func (r *Runtime) Compile(wasm []byte, guarantee abi.Guarantee) (*Module, error)
 	if err != nil {
 		return nil, fmt.Errorf("the module is not WebAssembly that sinkhost runs: %w", err)
 	}
-	m := &Module{compiled: compiled, exports: compiled.Exports()}
+	m := &Module{compiled: compiled, exports: compiled.Exports(), symbols: symbols.Read(wasm)}
 	if err := m.check(guarantee); err != nil {
 		compiled.Close()
 		return nil, err

@@ -28,6 +28,8 @@ type body struct {
 	stretch int
 	// literal is the unsigned i32 that the instruction before this one pushed as a constant, or -1.
 	literal int
+	// marked is nil unless the function's marks are wanted.
+	marked []mark
 }
 
 func (w *rewriter) rewriteCode() vector {
@@ -45,11 +47,15 @@ func (w *rewriter) rewriteCode() vector {
 	w.each(codeSection, "functions", maxFunctions, func(r *reader) {
 		index := len(w.imports) + v.count
 		b.reader = reader{data: r.bytes(r.unsigned())}
+		start := len(v.entries)
+		b.marked = w.marks[index]
 		var err error
 		if v.entries, err = b.appendFunction(v.entries, w.functions[index]); err != nil {
 			panic(refusal{fmt.Errorf("function %d, byte %d: %w", index, b.at, err)})
 		}
-		v.count++
+		if v.count++; b.marked != nil {
+			w.marks[index] = b.placeMarks(start, len(v.entries), r.at-len(b.data))
+		}
 	})
 	return v
 }
@@ -64,6 +70,9 @@ func (b *body) appendFunction(code []byte, t *functionType) (_ []byte, err error
 	declarations := len(b.out)
 	b.budget.spend(workPerFunction + workPerValue*t.arity() + len(b.globals))
 	for b.open(opBlock, functionType{results: t.results}); len(b.blocks) > 0; {
+		if b.marked != nil {
+			b.mark()
+		}
 		if b.stretch >= b.meter.maxStretch {
 			b.out, b.stretch = b.meter.appendCheckpoint(b.out), 0
 		}

@@ -46,10 +46,16 @@ type meter struct {
 	slots      map[int]int
 }
 
-func newMeter(m *module, mode Mode) *meter {
-	t := &meter{module: m, mode: mode, maxStretch: maxStretch[mode], addedImports: 1, slots: map[int]int{}}
+func (mode Mode) addedImports() int {
 	if mode == Countdown {
-		t.addedImports++
+		return 2
+	}
+	return 1
+}
+
+func newMeter(m *module, mode Mode) *meter {
+	t := &meter{module: m, mode: mode, maxStretch: maxStretch[mode], addedImports: mode.addedImports(), slots: map[int]int{}}
+	if mode == Countdown {
 		t.countdown = slices.Concat([]byte{opI32Sub}, t.onCount(opGlobalSet), t.onCount(opGlobalGet), i32(0),
 			[]byte{opI32LtS, opIf, noResult}, t.call(refill), []byte{opEnd})
 	}

@@ -52,6 +52,7 @@ type module struct {
 	globals   []global
 	exports   []export
 	start     int // -1 without one
+	hasLines  bool
 }
 
 type functionType struct{ params, results string }
@@ -121,7 +122,7 @@ func (m *module) split(wasm []byte) {
 		payload := r.bytes(r.unsigned())
 		switch position := slices.Index(sectionOrder, id); {
 		case id == customSection:
-			(&reader{data: payload}).name()
+			m.hasLines = (&reader{data: payload}).name() == ".debug_line" || m.hasLines
 		case position < 0:
 			refuse("section %d is not part of WebAssembly 2.0", id)
 		case position < next:

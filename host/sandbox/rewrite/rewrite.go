@@ -46,9 +46,12 @@ const (
 // whether it is refused does not depend on the mode.
 func Rewrite(wasm []byte, mode Mode) (rewritten []byte, err error) {
 	defer catch(&err)
+	return newRewriter(wasm, mode).rewrite(), nil
+}
+
+func newRewriter(wasm []byte, mode Mode) *rewriter {
 	m := parse(wasm)
-	w := &rewriter{module: m, meter: newMeter(m, mode), budget: newBudget(m)}
-	return w.rewrite(), nil
+	return &rewriter{module: m, meter: newMeter(m, mode), budget: newBudget(m)}
 }
 
 type rewriter struct {
@@ -61,6 +64,8 @@ type rewriter struct {
 	dataSegments int
 	// declared marks the functions that ref.func may name in code.
 	declared []bool
+	// marks gets those of each function that it has an entry for.
+	marks map[int][]mark
 }
 
 // vector is the entries of a section.
@@ -122,14 +127,20 @@ type Outline struct {
 	exports       map[string]engine.Signature
 	size          int64
 	memory, start bool
+	functions     int
+	// withLines is the module, if it has a line table.
+	withLines []byte
 }
 
 // Inspect reads a module's outline. It skips the code and the segments, so it is quick, and its
-// success does not mean that the module is accepted.
+// success does not mean that the module is accepted. wasm must not change afterwards.
 func Inspect(wasm []byte) (o *Outline, err error) {
 	defer catch(&err)
 	m := parse(wasm)
-	o = &Outline{imports: m.imports, exports: map[string]engine.Signature{}, start: m.start >= 0}
+	o = &Outline{imports: m.imports, exports: map[string]engine.Signature{}, start: m.start >= 0, functions: len(m.functions)}
+	if m.hasLines {
+		o.withLines = wasm
+	}
 	for _, e := range m.exports {
 		if e.kind == functionKind {
 			o.exports[e.name] = m.functions[e.index].signature()

@@ -3,9 +3,12 @@
 package wasmtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"runtime/cgo"
+	"strconv"
 	"strings"
 
 	"github.com/bytecodealliance/wasmtime-go/v44"
@@ -15,6 +18,7 @@ import (
 )
 
 type instance struct {
+	outline   *rewrite.Outline
 	host      engine.Host
 	allowance engine.Allowance
 	clock     *clock
@@ -107,7 +111,7 @@ func (m *module) Instantiate(ctx context.Context, host engine.Host, maxMemory in
 	if err != nil {
 		return nil, err
 	}
-	i := &instance{host: host, allowance: allowance, clock: m.owner.clock, ctx: ctx, functions: map[string]*wasmtime.Func{}}
+	i := &instance{outline: m.Outline, host: host, allowance: allowance, clock: m.owner.clock, ctx: ctx, functions: map[string]*wasmtime.Func{}}
 	i.store = wasmtime.NewStoreWithData(m.owner.engine, i)
 	i.store.Limiter(maxMemory, rewrite.MaxElements, 1, rewrite.MaxTables, 1) // a second line behind the allowance
 	i.watchEpochs()
@@ -142,10 +146,8 @@ func (i *instance) Call(ctx context.Context, export string, args ...uint32) (uin
 	i.clock.enter()
 	defer i.clock.leave()
 	result, err := f.Call(i.store, params...)
-	if i.ended != nil {
-		return 0, i.ended
-	} else if err != nil {
-		return 0, brief(err)
+	if err != nil {
+		return 0, &engine.Trap{Cause: cmp.Or(i.ended, brief(err)), Frames: i.outline.Origins(rewrite.Epochs, stackOf(err))}
 	}
 	value, _ := result.(int32)
 	return uint32(value), nil
@@ -155,6 +157,19 @@ func (i *instance) Call(ctx context.Context, export string, args ...uint32) (uin
 func brief(err error) error {
 	text := strings.TrimSpace(err.Error())
 	return errors.New(strings.TrimPrefix(strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:]), "wasm trap: "))
+}
+
+// frameLine is a line of a backtrace. It has no text of the guest's, since a rewritten module has no names.
+var frameLine = regexp.MustCompile(`(?m)^ *\d+: +(?:0x([0-9a-f]+) - )?<unknown>!<wasm function (\d+)>`)
+
+// stackOf reads the frames from the text, since the binding has no other way to those of a call that the host ended.
+func stackOf(err error) (stack []rewrite.Place) {
+	for _, match := range frameLine.FindAllStringSubmatch(err.Error(), -1) {
+		offset, _ := strconv.ParseInt(match[1], 16, 64)
+		function, _ := strconv.Atoi(match[2])
+		stack = append(stack, rewrite.Place{Function: function, Offset: int(offset)})
+	}
+	return stack
 }
 
 func (i *instance) Memory() engine.Memory { return i.memory.UnsafeData(i.store) }

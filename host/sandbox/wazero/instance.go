@@ -1,6 +1,7 @@
 package wazero
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -28,6 +29,7 @@ const (
 var errStackOverflow = errors.New("stack overflow")
 
 type instance struct {
+	module    *module
 	guest     api.Module
 	host      engine.Host
 	allowance engine.Allowance
@@ -52,7 +54,7 @@ func (m *module) Instantiate(ctx context.Context, host engine.Host, maxMemory in
 	if err != nil {
 		return nil, err
 	}
-	i := &instance{host: host, allowance: allowance, functions: map[string]*function{}, ticked: time.Now()}
+	i := &instance{module: m, host: host, allowance: allowance, functions: map[string]*function{}, ticked: time.Now()}
 	if i.memory, err = reserve(maxMemory); err != nil {
 		return nil, err
 	}
@@ -91,10 +93,8 @@ func (i *instance) Call(ctx context.Context, export string, args ...uint32) (uin
 	if i.running = nil; f.stack.Len() > maxIdleStack {
 		delete(i.functions, export)
 	}
-	if i.ended != nil {
-		return 0, i.ended
-	} else if err != nil {
-		return 0, brief(err)
+	if err != nil {
+		return 0, &engine.Trap{Cause: cmp.Or(i.ended, brief(err)), Frames: i.module.Origins(rewrite.Countdown, i.module.stackOf(err))}
 	}
 	return uint32(values[0]), nil
 }

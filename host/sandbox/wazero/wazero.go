@@ -32,6 +32,8 @@ type module struct {
 	runtime  wazero.Runtime
 	cache    wazero.CompilationCache
 	compiled wazero.CompiledModule
+	// codeStart is where wazero counts offsets from.
+	codeStart int
 }
 
 func (e *wazeroEngine) Compile(wasm []byte, _ string) (engine.Module, error) {
@@ -44,7 +46,10 @@ func (e *wazeroEngine) Compile(wasm []byte, _ string) (engine.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &module{Outline: outline}
+	m := &module{Outline: outline, codeStart: rewrite.CodeStart(rewritten)}
+	if m.HasLines() {
+		rewritten = append(rewritten, askForOffsets...)
+	}
 	if err = m.compile(rewritten, e.imports, e.cacheDir); err != nil && e.cacheDir != "" {
 		// wazero reports a failure of the cache like one of the module.
 		if err = m.compile(rewritten, e.imports, ""); err == nil {
@@ -60,7 +65,7 @@ func (e *wazeroEngine) Compile(wasm []byte, _ string) (engine.Module, error) {
 // compile uses only the calling goroutine. That leaves the other cores alone, and a panic of the
 // compiler in a goroutine of wazero's would end the process.
 func (m *module) compile(wasm []byte, imports []engine.Import, cacheDir string) (err error) {
-	ctx, config := context.Background(), wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
+	ctx, config := context.Background(), wazero.NewRuntimeConfig().WithDebugInfoEnabled(m.HasLines())
 	if cacheDir != "" {
 		cache, err := wazero.NewCompilationCacheWithDir(cacheDir)
 		if err != nil {
