@@ -1,7 +1,4 @@
 package sandbox
 
-// For the tests in package sandbox_test.
-var (
-	Offered    = offered
-	PruneCache = pruneCache
-)
+// PruneCache is for the tests in package sandbox_test.
+var PruneCache = pruneCache

@@ -21,7 +21,7 @@ import (
 // script spells calls for FuzzImports: an import's name, and then its arguments.
 func script(calls ...[]any) (code []byte) {
 	for _, call := range calls {
-		code = append(code, byte(slices.IndexFunc(sandbox.Offered, func(imp engine.Import) bool { return imp.Name == call[0] })))
+		code = append(code, byte(slices.IndexFunc(sandbox.Offered(), func(imp engine.Import) bool { return imp.Name == call[0] })))
 		for _, arg := range call[1:] {
 			code = binary.AppendVarint(code, int64(arg.(int)))
 		}
@@ -56,10 +56,10 @@ func FuzzImports(f *testing.F) {
 		check(t, err)
 		instance := r.start(module)
 		for calls := 0; len(code) > 0 && calls < 50; calls++ {
-			index := int(code[0]) % len(sandbox.Offered)
+			index := int(code[0]) % len(sandbox.Offered())
 			values := []int64{int64(index), 9: 0}
 			code = code[1:]
-			for i := range sandbox.Offered[index].Params {
+			for i := range sandbox.Offered()[index].Params {
 				value, size := binary.Varint(code)
 				values[1+i], code = value, code[max(size, 0):]
 			}

@@ -143,7 +143,7 @@ func TestGrowthIsCapped(t *testing.T) {
 func newCaller() *tiny {
 	const valuesAt = 80 // past the header, one node and ten ops
 	m, code := newTiny(), ""
-	m.imports = sandbox.Offered
+	m.imports = sandbox.Offered()
 	load := func(letter rune, slot int) string {
 		return opFirstParam + map[rune]string{'i': "\x28\x00", 'I': "\x29\x00"}[letter] + unsigned(valuesAt+8*slot)
 	}
@@ -176,7 +176,7 @@ func TestWildArguments(t *testing.T) {
 		module, err := r.compile(m.assemble(), "")
 		check(t, err)
 		call := func(instance *sandbox.Instance, name string, args ...int64) error {
-			index := slices.IndexFunc(sandbox.Offered, func(imp engine.Import) bool { return imp.Name == name })
+			index := slices.IndexFunc(sandbox.Offered(), func(imp engine.Import) bool { return imp.Name == name })
 			values := make([]int64, 10)
 			values[0] = int64(index)
 			copy(values[1:], args)
@@ -197,7 +197,7 @@ func TestWildArguments(t *testing.T) {
 			return instance
 		}
 		wild := []int64{0, 1, 2, 8, 4096, pageSize - 1, pageSize, math.MaxInt32, math.MinInt32, -8, -1}
-		for _, imp := range sandbox.Offered {
+		for _, imp := range sandbox.Offered() {
 			random, instance, faults := rand.New(rand.NewPCG(1, 2)), prepare(), 0
 			for try := 0; try < 2000 && faults < 12 && (try < 50 || !slices.Contains(pointerless, imp.Name)); try++ {
 				args := make([]int64, len(imp.Params))
@@ -254,7 +254,7 @@ func TestRefusedModules(t *testing.T) {
 		"types, above":                func(m *tiny) { m.otherTypes = many(10_000, "\x60\x00\x00") },
 		"129 parameters":              func(m *tiny) { m.exports["a"] = function{params: strings.Repeat("i", 129)} },
 		"129 results":                 func(m *tiny) { m.exports["a"] = function{"", strings.Repeat("i", 129), opUnreachable} },
-		"501 imports":                 func(m *tiny) { m.imports = slices.Repeat(sandbox.Offered[:1], 501) },
+		"501 imports":                 func(m *tiny) { m.imports = slices.Repeat(sandbox.Offered()[:1], 501) },
 		"exports, above":              func(m *tiny) { m.otherExports = many(3000, sized("a")+"\x00\x00") },
 		"4097 bytes in a name":        func(m *tiny) { m.exports[strings.Repeat("a", 4097)] = function{} },
 		"functions, above":            func(m *tiny) { m.hidden = many(500_000, "") },
