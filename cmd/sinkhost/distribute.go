@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -121,6 +122,8 @@ func replaceFile(path string, content []byte) error {
 	if info, err := os.Stat(path); err == nil {
 		if mode = info.Mode(); !mode.IsRegular() {
 			return fmt.Errorf("%s is not a regular file", path)
+		} else if old, _ := registry.ReadFile(path); bytes.Contains(old[:min(len(old), 64)], []byte("-----BEGIN")) {
+			return fmt.Errorf("%s is a key and no module, and a key is never overwritten", path)
 		} else if path, err = filepath.EvalSymlinks(path); err != nil {
 			return err
 		}

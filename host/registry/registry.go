@@ -196,10 +196,17 @@ func (r *Registry) activate(last *view, tenant string, versions []*Plugin) (acti
 func (r *Registry) versions(catalog []*Plugin) []*Plugin {
 	all := slices.Clone(catalog)
 	for _, f := range r.sortedFiles() {
-		if i := slices.IndexFunc(all, func(p *Plugin) bool { return p.key() == f.plugin.key() }); i < 0 {
+		i := slices.IndexFunc(all, func(p *Plugin) bool { return p.key() == f.plugin.key() })
+		if i < 0 {
 			all = append(all, f.plugin)
-		} else if all[i].Stored {
+			continue
+		}
+		if all[i].Stored {
 			f.wasm = nil
+		}
+		if len(all[i].Signers) < len(f.plugin.Signers) { // a release that knew no signatures has entered it
+			all[i] = new(*all[i])
+			all[i].Signers = f.plugin.Signers
 		}
 	}
 	return all

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/sinkhost/sinkhost/host/grant/quota"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/sandbox"
+	"github.com/sinkhost/sinkhost/host/trust"
 	"github.com/sinkhost/sinkhost/internal/manifest"
 	"github.com/sinkhost/sinkhost/test/pgserver"
 )
@@ -73,10 +75,12 @@ type fixture struct {
 	cache   string
 	account *quota.Account
 	stop    func()
+	rules   atomic.Pointer[trust.Policy]
 }
 
 func start(t *testing.T, postgres string, folders ...map[string][]byte) *fixture {
 	f := &fixture{t: t, state: journal.Config{Dir: t.TempDir(), Postgres: postgres, Log: slog.New(slog.DiscardHandler)}}
+	f.rules.Store(&trust.Policy{})
 	f.account = quota.NewHost(quota.Ceiling()).Tenant("acme", quota.Defaults(), nil, nil)
 	for i, files := range folders {
 		f.dirs = append(f.dirs, t.TempDir())
@@ -98,7 +102,7 @@ func (f *fixture) open() {
 	log, err := audit.Open(f.t.TempDir(), f.state.Log)
 	must(f.t, err)
 	f.Registry, err = Open(f.t.Context(), Config{Runtime: runtime, Journal: j, Dirs: f.dirs, Bundled: f.bundled, Cache: f.cache,
-		Audit: log, Log: f.state.Log, Account: func(string) *quota.Account { return f.account }})
+		Policy: func() trust.Policy { return *f.rules.Load() }, Audit: log, Log: f.state.Log, Account: func(string) *quota.Account { return f.account }})
 	must(f.t, err)
 	f.Watch()
 	f.stop = func() {

@@ -185,6 +185,8 @@ func (s *Spec) place(name, value string, ofSource, ofSink []abi.Property) error 
 	_, written := manifest.Find(ofSink, name)
 	switch {
 	case own || name == "name" || strings.HasPrefix(name, "source.") || strings.HasPrefix(name, "sink."):
+	case written && name == "path" && s.Source[name] != "": // --from has given the source's
+		name = "sink." + name
 	case read && written:
 		return invalid("--set %s: the source and the sink both have that property; write source.%[1]s or sink.%[1]s", name)
 	case read:
