@@ -43,3 +43,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use message::{Abort, Alteration, Commit, Committed, Described, Epoch, Mode, Stage};
 pub use schema::{Field, Schema, Type};
 pub use sink::{Sink, SinkType};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

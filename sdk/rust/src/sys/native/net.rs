@@ -1,5 +1,5 @@
 use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use super::needs_host;
@@ -8,7 +8,7 @@ use crate::net::Connection;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug)]
-pub struct Socket(TcpStream);
+pub struct Socket(TcpStream, SocketAddr);
 
 /// The standard library refuses a timeout of zero.
 fn positive(timeout: Duration) -> Duration {
@@ -31,7 +31,7 @@ impl Socket {
             let none = Err(io::ErrorKind::NotFound.into());
             all.fold(none, |last, address| last.or_else(|_: io::Error| TcpStream::connect_timeout(&address, timeout)))
         });
-        stream.map(Self).map_err(|error| {
+        stream.and_then(|stream| stream.peer_addr().map(|peer| Self(stream, peer))).map_err(|error| {
             let kind = if error.kind() == io::ErrorKind::InvalidInput {
                 ErrorKind::InvalidConfig
             } else {
@@ -48,7 +48,7 @@ impl Socket {
     pub fn status(&self) -> Result<Connection> {
         let broken = |error| Error::new(ErrorKind::Retryable, error);
         let closed = self.peek(Duration::ZERO).map_err(broken)? == Some(0);
-        Ok(Connection { remote: self.0.peer_addr().map_err(broken)?.to_string(), protocol: None, closed })
+        Ok(Connection { remote: self.1.to_string(), protocol: None, closed })
     }
 
     fn peek(&self, within: Duration) -> io::Result<Option<usize>> {
