@@ -53,6 +53,13 @@ func compileC(ctx context.Context, j job) error {
 	if err != nil {
 		return err
 	}
+	defaults := []string{
+		"-O2", "-Wall", "-I", include,
+		// An undeclared function would link with a guessed type, and trap when it is called.
+		"-Werror=implicit-function-declaration",
+		// Stack traces get files and lines, but no folder of this machine, so that equal sources make equal modules.
+		"-gline-tables-only", "-fdebug-compilation-dir=.", "-ffile-prefix-map=" + scratch + "=" + sdkFolder,
+	}
 	var objects []string
 	for _, entry := range entries {
 		name := entry.Name()
@@ -61,8 +68,6 @@ func compileC(ctx context.Context, j job) error {
 		}
 		object := filepath.Join(scratch, name+".o")
 		objects = append(objects, object)
-		// An undeclared function would link with a guessed type, and trap when it is called.
-		defaults := []string{"-O2", "-Wall", "-Werror=implicit-function-declaration", "-I", include}
 		if err := run("compiling "+name, defaults, compileFlags, []string{"-c", "./" + name, "-o", object}); err != nil {
 			return err
 		}
