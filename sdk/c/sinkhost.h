@@ -475,7 +475,8 @@ SH__CHECKED int sh_compress(sh_codec codec, const void *data, size_t size, sh_bu
 _Static_assert(sizeof(sh_timestamp) == 16 && sizeof(sh_interval) == 16, "values are read in place");
 
 #define SH__COUNT(array) (sizeof(array) / sizeof *(array))
-#define SH__EACH(item, parent) for (const sh_json *item = sh__first(parent); item; item = item->next)
+// Loops over an array or an object, with the variable `item`.
+#define SH__EACH(parent) for (const sh_json *item = sh__first(parent); item; item = item->next)
 // Appends the formatted arguments that follow the parameter `format`.
 #define SH__APPEND_ARGUMENTS(buffer) \
     do { va_list list; va_start(list, format); sh__appendv(buffer, format, list); va_end(list); } while (0)
@@ -632,6 +633,7 @@ static const char *const sh__kinds[] = {"fatal", "invalid_config", "bad_data", "
 
 // The new message is made in `text`, since the old one may be among its arguments.
 static int sh__record(sh_kind kind) {
+    if (sh__.text.size > 65536) sh__.text.data[65536] = 0; // the host shows less, and refuses a huge reply
     sh_buffer old = sh__.error;
     sh__.error = sh__.text;
     sh__.text = old;
@@ -809,8 +811,8 @@ static const sh_json *sh__first(const sh_json *parent) { return parent ? parent-
 
 const sh_json *sh_json_get(const sh_json *object, const char *key) {
     size_t size = strlen(key);
-    SH__EACH(member, object) {
-        if (member->key.data && member->key.size == size && !memcmp(member->key.data, key, size)) return member;
+    SH__EACH(object) {
+        if (item->key.data && item->key.size == size && !memcmp(item->key.data, key, size)) return item;
     }
     return NULL;
 }
@@ -842,13 +844,13 @@ static void *sh__array(const sh_json *parent, size_t item_size, size_t *count) {
 
 static const char *const *sh__texts(const sh_json *array, size_t *count) {
     const char **texts = sh__array(array, sizeof *texts, count), **next = texts;
-    SH__EACH(item, array) *next++ = sh__whole(item->text);
+    SH__EACH(array) *next++ = sh__whole(item->text);
     return texts;
 }
 
 static const sh_pair *sh__pairs(const sh_json *object, size_t *count) {
     sh_pair *pairs = sh__array(object, sizeof *pairs, count), *next = pairs;
-    SH__EACH(member, object) *next++ = (sh_pair){sh__whole(member->key), sh__whole(member->text)};
+    SH__EACH(object) *next++ = (sh_pair){sh__whole(item->key), sh__whole(item->text)};
     return pairs;
 }
 
@@ -1035,7 +1037,7 @@ void sh_append_schema(sh_buffer *buffer, const sh_schema *schema) {
 static int sh__load_fields(const sh_json *array, const sh_field **fields, size_t *count) {
     sh_field *field = sh__array(array, sizeof *field, count);
     *fields = field;
-    SH__EACH(item, array) {
+    SH__EACH(array) {
         const char *type = sh__text(item, "type");
         field->name = sh__text(item, "name");
         field->type = (sh_type)SH__LOOKUP(type, sh__types);
@@ -1055,7 +1057,7 @@ int sh_schema_load(sh_schema *schema, const sh_json *json) {
     const sh_json *key = sh_json_get(json, "key");
     uint32_t *position = sh__array(key, sizeof *position, &schema->key_count);
     schema->key = position;
-    SH__EACH(item, key) {
+    SH__EACH(key) {
         if ((uint64_t)sh_json_int(item) >= schema->column_count) return sh_fail(SH_FATAL, "the key names a column that is not there");
         *position++ = (uint32_t)sh_json_int(item);
     }
@@ -1303,8 +1305,8 @@ int sh_encoder_finish(int encoder, const sh_pair *metadata, size_t count, sh_wri
     sh_statistics *column = sh__array(columns, sizeof *column, &written->column_count);
     written->row_groups = group;
     written->columns = column;
-    SH__EACH(item, groups) *group++ = sh_json_int(item);
-    SH__EACH(item, columns) {
+    SH__EACH(groups) *group++ = sh_json_int(item);
+    SH__EACH(columns) {
         *column++ = (sh_statistics){(int)sh__int(item, "id"), sh__int(item, "size"), sh__int(item, "values"), sh__int(item, "nulls"),
                                     sh__int(item, "nans"), sh__bound(sh_json_get(item, "lower")), sh__bound(sh_json_get(item, "upper"))};
     }
@@ -1548,7 +1550,7 @@ static int sh__find_runs(const sh_batch *batch, sh_buffer *runs, sh_buffer *key)
 }
 
 int SH__EXPORT(sink_bucket)(const char *input, size_t size) {
-    sh_batch batch;
+    sh_batch batch = {0};
     sh_buffer key = {0}, *runs = sh__emptied(&sh__.bytes);
     if (!sinkhost_connector.bucket) return sh__end(sh__missing("bucket"));
     int failed = sh_batch_load(&batch, &sh__.sink.schema, input, size) || sh__find_runs(&batch, runs, &key);
@@ -1558,7 +1560,7 @@ int SH__EXPORT(sink_bucket)(const char *input, size_t size) {
 }
 
 int SH__EXPORT(sink_write)(const char *input, size_t size) {
-    sh_batch batch;
+    sh_batch batch = {0};
     if (!sinkhost_connector.write) return sh__end(sh__missing("write"));
     if (sh_batch_load(&batch, &sh__.sink.schema, input, size)) return sh__end(-1);
     int status = sinkhost_connector.write(&batch);
@@ -1587,7 +1589,7 @@ int SH__EXPORT(sink_commit)(const char *input, size_t size) {
     sh_commit commit = {.epoch = sh__unsigned(json, "epoch"), .attempt = sh__text(json, "attempt")};
     sh_stage *stage = sh__array(stages, sizeof *stage, &commit.stage_count);
     commit.stages = stage;
-    SH__EACH(item, stages) *stage++ = (sh_stage){sh__text(item, "id"), sh__unsigned(item, "epoch"), sh__from_base64(sh_json_get(item, "metadata"))};
+    SH__EACH(stages) *stage++ = (sh_stage){sh__text(item, "id"), sh__unsigned(item, "epoch"), sh__from_base64(sh_json_get(item, "metadata"))};
     sh_committed reply = {0};
     if (!json || sinkhost_connector.commit(&commit, &reply)) return sh__end(-1);
     sh_buffer *out = sh__message();

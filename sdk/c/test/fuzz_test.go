@@ -63,7 +63,7 @@ func mutateBatch(r *rand.Rand, laidOut []byte) []byte {
 func TestParsersUnderSanitizers(t *testing.T) {
 	built.NeedToolchain(t, "c")
 	program := filepath.Join(t.TempDir(), "fuzz")
-	compiler := exec.CommandContext(t.Context(), "cc", "-std=c11", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all",
+	compiler := exec.CommandContext(t.Context(), "cc", "-std=gnu11", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all",
 		"-I..", "testdata/native/fuzz.c", "testdata/probe/show.c", "-o", program)
 	if messages, err := compiler.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, messages)

@@ -51,7 +51,7 @@ func TestSockets(t *testing.T) {
 		p.sees(texts(p, large), server, server["address"]+" \n"+large)
 
 		row := texts(p, "x")
-		p.fails(row, rig.With(server, "timeout=300"), abi.OutcomeUnknown, "receiving: timed out after 300 ms")
+		p.fails(row, rig.With(server, "later_timeout=50"), abi.OutcomeUnknown, "receiving: timed out after 50 ms")
 		silent := p.serve(func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
 		p.fails(row, rig.With(silent, "timeout=50", "tls=yes"), abi.Retryable, "connecting to "+silent["address"]+": timed out")
 		p.fails(row, p.serve(func(conn net.Conn) {

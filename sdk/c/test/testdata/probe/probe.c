@@ -132,6 +132,7 @@ static int talk(const sh_batch *batch) {
     sh_socket socket;
     if (sh_connect(&socket, &(sh_dial){.address = text("address"), .tls = text("tls") ? &tls : NULL, .timeout_ms = number("timeout"),
                                        .keep_alive = {.idle_s = 30, .interval_s = 10, .count = 3}})) return -1;
+    socket.timeout_ms = number("later_timeout");
     int failed = converse(&socket, &tls, sh_get_bytes(&batch->columns[0], 0));
     sh_close(&socket);
     return failed;
