@@ -131,7 +131,9 @@ func TestStatusesAndErrors(t *testing.T) {
 		p.fails(row, props{"do": "unconnected"}, abi.Fatal, "the socket is closed")
 		p.fails(row, props{"do": "load", "path": filepath.Join(p.grants.Dirs[0], "none")}, abi.Fatal, "none: No such file")
 		p.fails(row, props{"do": "load", "path": filepath.Join(p.TempDir(), "none")}, abi.Denied, "--allow-dir")
-		p.fails(row, props{"do": "mistype"}, abi.Fatal, "crashed", "SH_BOOLEAN")
+		_, err := p.do(row, props{"do": "mistype"})
+		suite.WantError(p.T, err, abi.Fatal, "crashed", "SH_BOOLEAN")
+		rig.WantWords(p, sandbox.Trace(err), "on_write", "sink_write", "at sinkhost-sdk/sinkhost.h:")
 		p.fails(row, props{"do": "overflow"}, abi.Fatal, "crashed", "out of bounds")
 	})
 }
