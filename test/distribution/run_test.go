@@ -160,6 +160,22 @@ func TestAPathMustBeTrusted(t *testing.T) {
 	}
 }
 
+func TestAModuleCannotReplaceItselfOrAKey(t *testing.T) {
+	d := newDesk(t)
+	d.write("x.csv", []byte("id\n1\n"))
+	d.write("probe.wasm", d.module(rig.Probe, "1"))
+	d.run(0, "plugin keygen a")
+	d.run(0, "plugin sign probe.wasm --key a.key")
+	const write = "run --from x.csv --to ./probe.wasm --trust-key a.pub --reset --set sink.do=write --set sink.text=x --set path="
+	d.run(0, write+d.path("other"))
+	for _, name := range []string{"probe.wasm", "a.pub"} {
+		before := d.read(name)
+		if d.run(1, write+d.path(name), name); !bytes.Equal(d.read(name), before) {
+			t.Errorf("%s has changed", name)
+		}
+	}
+}
+
 func TestServeTakesNoPath(t *testing.T) {
 	d := newDesk(t)
 	h := rig.Start(t, rig.Options{Dir: d.dir})

@@ -15,8 +15,9 @@ import (
 
 // The login of a guarded server.
 const (
-	User, Password = "author", "open-sesame"
-	passwordHash   = "$2b$04$TK.5nBHrxNwMeX36uC3kmOL23xqZI.qpmu4zPAOlkJRnmdaVxO1xG"
+	User         = "author"
+	Password     = "open-sesame"
+	passwordHash = "$2b$04$TK.5nBHrxNwMeX36uC3kmOL23xqZI.qpmu4zPAOlkJRnmdaVxO1xG"
 )
 
 // Server is a registry that lasts as long as a test.
