@@ -14,19 +14,18 @@ sources  = $(shell find $(1) -name testdata -prune -o \( -type d -o -name '*.go'
 GUEST   := go.mod $(call sources,abi sdk internal plugins/internal)
 
 TOOLS    := .cache/tools
-LINT     := $(TOOLS)/golangci-lint@v2.15.0
 RUFF     := .cache/readers/bin/ruff
 BUF      := $(TOOLS)/buf@v1.75.0
 GEN_GO   := $(TOOLS)/protoc-gen-go@v1.36.12
 GEN_GRPC := $(TOOLS)/protoc-gen-go-grpc@v1.6.2
-$(LINT):     PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 $(BUF):      PACKAGE := github.com/bufbuild/buf/cmd/buf
 $(GEN_GO):   PACKAGE := google.golang.org/protobuf/cmd/protoc-gen-go
 $(GEN_GRPC): PACKAGE := google.golang.org/grpc/cmd/protoc-gen-go-grpc
 
 WITH_POSTGRES := SINKHOST_PG_BIN=$$(scripts/postgres.sh) && export SINKHOST_PG_BIN &&
+WITH_TOOLCHAINS := export PATH="$(CURDIR)/.cache/rust/bin:$(CURDIR)/.cache/c/bin:$$PATH" &&
 
-.PHONY: build binary demo test test-short chaos bench lint generate install dist clean
+.PHONY: build binary toolchains env demo test test-short chaos bench lint generate install dist clean
 
 build: binary $(PLUGINS)
 
@@ -40,14 +39,22 @@ bin/plugins/%.wasm: $(GUEST) $$(call sources,plugins/%) | binary
 	@mkdir -p $(@D)
 	bin/sinkhost plugin build plugins/$* -o $@
 
+toolchains:
+	scripts/rust.sh
+	scripts/c.sh
+
+# For eval "$(make -s env)".
+env:
+	@printf 'export PATH=%s:"$$PATH"\n' "'"'$(CURDIR)/.cache/rust/bin:$(CURDIR)/.cache/c/bin'"'"
+
 demo: build
 	@$(WITH_POSTGRES) $(GO) run ./examples/demo
 
 # Tests build the modules that they run, which Go's cache of test results cannot see. The longest
-# package goes first, or it would end up running alone.
-test:
-	for server in kafka mariadb redis opensearch cassandra s3 readers iceberg; do scripts/$$server.sh || exit; done
-	$(WITH_POSTGRES) $(GO) test -count=1 -timeout 25m ./test/pipelines ./...
+# package goes first, or it would end up running alone. Packages of one run share what they build.
+test: toolchains
+	for server in kafka mariadb redis opensearch cassandra s3 readers iceberg nats influxdb registry; do scripts/$$server.sh || exit; done
+	$(WITH_POSTGRES) $(WITH_TOOLCHAINS) SINKHOST_TEST_RUN=$$$$-$$(date +%s) $(GO) test -count=1 -timeout 25m ./test/pipelines ./...
 
 test-short:
 	$(GO) test -count=1 -short ./...
@@ -61,13 +68,17 @@ chaos:
 bench:
 	@$(WITH_POSTGRES) $(GO) run ./test/bench $(BENCH)
 
-lint: $(LINT)
-	$(LINT)/golangci-lint run --build-tags faults,profile ./...
-	GOOS=wasip1 GOARCH=wasm CGO_ENABLED=0 $(LINT)/golangci-lint run --tests=false ./sdk ./sdk/httpclient ./plugins/... ./test/connectors/...
+# With -trimpath, the guests' packages are compiled once for the linter and for the modules.
+lint: toolchains
+	scripts/golangci-lint.sh run --build-tags faults,profile ./...
+	GOOS=wasip1 GOARCH=wasm CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -trimpath" scripts/golangci-lint.sh run --tests=false \
+		./sdk ./sdk/httpclient ./plugins/... ./test/connectors/... ./host/kit/scaffolds/go
 	CGO_ENABLED=0 $(GO) build -o /dev/null ./...
 	$(GO) mod tidy -diff
 	$(GO) run ./internal/propertydocs -check
 	scripts/shellcheck.sh
+	$(WITH_TOOLCHAINS) scripts/rust-lint.sh
+	$(WITH_TOOLCHAINS) scripts/c-lint.sh
 	scripts/readers.sh
 	@if [ -x $(RUFF) ]; then $(RUFF) check . && $(RUFF) format --check .; else echo "Without ruff, the Python scripts are not linted."; fi
 	scripts/kafka.sh

@@ -35,7 +35,7 @@ func compileGo(ctx context.Context, j job) error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, program, "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", j.output, ".")
+	cmd := exec.CommandContext(ctx, program, "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-w", "-o", j.output, ".")
 	cmd.Dir, cmd.Stdout, cmd.Stderr = j.dir, j.messages, j.messages
 	cmd.Env = append(cmd.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
 	if err = cmd.Run(); err == nil {

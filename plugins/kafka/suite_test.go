@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"maps"
 	"os"
 	"slices"
@@ -33,6 +34,14 @@ func create(t *testing.T, table suite.Table) suite.Place {
 		rig.Must(t, err)
 		last := map[string][]any{}
 		for _, record := range records {
+			var event struct {
+				Payload *struct{ After *json.RawMessage }
+			}
+			if json.Unmarshal(record.Value, &event) == nil && event.Payload != nil { // Debezium's, of a retract sink
+				if record.Value = nil; event.Payload.After != nil {
+					record.Value = *event.Payload.After
+				}
+			}
 			switch {
 			case record.Key == nil:
 				rows = append(rows, suite.RowOfJSON(t, table.Schema, record.Value))

@@ -7,11 +7,13 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/sinkhost/sinkhost/host/kit"
@@ -46,23 +48,51 @@ func once(key, name string, build func(output string) error) (string, error) {
 			return "", err
 		}
 		prune(base)
-		scratch, err := os.MkdirTemp(base, "scratch-")
-		if err != nil {
-			return "", err
-		}
-		defer os.RemoveAll(scratch)
-		if err := build(filepath.Join(scratch, name)); err != nil {
-			return "", err
-		}
-		content, err := os.ReadFile(filepath.Join(scratch, name))
-		if err != nil {
-			return "", err
-		}
-		dir := filepath.Join(base, sandbox.Digest(content)[:16])
-		_ = os.Rename(scratch, dir) // fails if the same content is there already
-		return filepath.Join(dir, name), os.Chtimes(dir, time.Now(), time.Now())
+		return shared(base, key, func() (string, error) { return keep(base, name, build) })
 	}))
 	return result.(func() (string, error))()
+}
+
+// shared lets only the first of the processes with one SINKHOST_TEST_RUN build a key, since Go links anew each time.
+func shared(base, key string, build func() (string, error)) (string, error) {
+	run := os.Getenv("SINKHOST_TEST_RUN")
+	if run == "" {
+		return build()
+	}
+	record, err := os.OpenFile(filepath.Join(base, "run-"+sandbox.Digest([]byte(run + " " + key))[:16]), os.O_RDWR|os.O_CREATE, 0o644)
+	if err != nil {
+		return "", err
+	}
+	defer record.Close()
+	if err := syscall.Flock(int(record.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
+	if path, err := io.ReadAll(record); err != nil || len(path) > 0 {
+		return string(path), err
+	}
+	path, err := build()
+	if err == nil {
+		_, err = record.WriteString(path)
+	}
+	return path, err
+}
+
+func keep(base, name string, build func(output string) error) (string, error) {
+	scratch, err := os.MkdirTemp(base, "scratch-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+	if err := build(filepath.Join(scratch, name)); err != nil {
+		return "", err
+	}
+	content, err := os.ReadFile(filepath.Join(scratch, name))
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(base, sandbox.Digest(content)[:16])
+	_ = os.Rename(scratch, dir) // fails if the same content is there already
+	return filepath.Join(dir, name), os.Chtimes(dir, time.Now(), time.Now())
 }
 
 func prune(base string) {
@@ -78,7 +108,7 @@ func prune(base string) {
 // variable, such as CGO_ENABLED=0, or a flag of go build, such as -tags=faults.
 func Program(dir string, settings ...string) (string, error) {
 	return once(dir+" "+strings.Join(settings, " "), filepath.Base(dir), func(output string) error {
-		cmd := exec.Command("go", "build", "-buildvcs=false", "-o", output)
+		cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", output)
 		cmd.Dir = filepath.Join(Root(), dir)
 		cmd.Env = cmd.Environ()
 		for _, setting := range settings {

@@ -1,6 +1,7 @@
 package built
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,13 +9,13 @@ import (
 	"testing"
 )
 
-// onPath does for this process what `make -s env` does for a shell.
+// onPath does for this process what `make -s env` does for a shell, and has all Rust share one folder of builds.
 var onPath = sync.OnceValue(func() error {
 	path := os.Getenv("PATH")
 	for _, language := range []string{"c", "rust"} {
 		path = filepath.Join(Root(), ".cache", language, "bin") + string(os.PathListSeparator) + path
 	}
-	return os.Setenv("PATH", path)
+	return errors.Join(os.Setenv("PATH", path), os.Setenv("CARGO_TARGET_DIR", filepath.Join(Root(), ".cache", "rust-target")))
 })
 
 // NeedToolchain puts what `make toolchains` has installed on PATH. It skips the test under -short, and when
