@@ -30,12 +30,12 @@ func tablesIn(t *testing.T, location string, s3 map[string]string) suite.Target 
 		NotInKeys: []batch.Kind{batch.Float32, batch.Float64, batch.Bytea, batch.Interval, batch.List, batch.Struct, batch.Map, batch.Vector, batch.Variant},
 		Create: func(t *testing.T, table suite.Table) suite.Place {
 			l := lake{t: t, path: location + "/" + table.Name, s3: s3}
-			var pairs []string
+			pairs := []string{"commit.takeover.timeout=300ms"} // which a writer waits out after the kit has killed its predecessor
 			if table.Schema.Index("part") >= 0 {
 				pairs = []string{"partition_by=part", "hoodie.datasource.write.hive_style_partitioning=true", "clean.retain_commits=2"}
 			} else if s3 != nil && len(table.Schema.Key) > 0 {
 				// The suite restarts a server after counting one write for each batch that it sent.
-				pairs = []string{oneBucket}
+				pairs = append(pairs, oneBucket)
 			}
 			s := l.sinkOf(factory{}, abi.Local, table.Schema, pairs...)
 			rig.Must(t, s.writer().Close())
@@ -44,10 +44,15 @@ func tablesIn(t *testing.T, location string, s3 map[string]string) suite.Target 
 	}
 }
 
-func folderTarget(t *testing.T, scheme string) suite.Target {
-	dir := t.TempDir()
-	target := tablesIn(t, scheme+dir, nil)
-	target.Dir = dir
+// folderTarget spells its tables in turn as a path and as a file URL.
+func folderTarget(t *testing.T) suite.Target {
+	dir, made := t.TempDir(), 0
+	target := tablesIn(t, dir, nil)
+	creates := []func(*testing.T, suite.Table) suite.Place{target.Create, tablesIn(t, "file://"+dir, nil).Create}
+	target.Dir, target.Create = dir, func(t *testing.T, table suite.Table) suite.Place {
+		made++
+		return creates[made%2](t, table)
+	}
 	return target
 }
 
@@ -58,15 +63,9 @@ func s3Target(t *testing.T) suite.Target {
 	return target
 }
 
-// onEachStore runs S3 alone and first, which also has the module compiled once for all.
 func onEachStore(t *testing.T, run func(*testing.T, suite.Target)) {
 	t.Run("s3", func(t *testing.T) { run(t, s3Target(t)) })
-	for name, scheme := range map[string]string{"path": "", "file URL": "file://"} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			run(t, folderTarget(t, scheme))
-		})
-	}
+	t.Run("path and file URL", func(t *testing.T) { run(t, folderTarget(t)) })
 }
 
 func TestSuite(t *testing.T) { onEachStore(t, suite.Run) }

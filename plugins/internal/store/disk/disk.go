@@ -77,6 +77,8 @@ func Classify(err error) error {
 		return abi.Errorf(abi.Retryable, "%w", err)
 	case errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.ENOTDIR):
 		return abi.Errorf(abi.TargetMismatch, "%w", err)
+	case errors.Is(err, syscall.ENAMETOOLONG):
+		return abi.Errorf(abi.InvalidConfig, "%w", err)
 	}
 	return err
 }
