@@ -144,7 +144,7 @@ func (b *buffer) route(value []byte, from, to int, flush flusher) error {
 		target.numbers.add(target.rows.Len()+i-from, b.in.numbers.of(i))
 	}
 	target.rows.AppendRows(b.in.rows.Batch(), from, to)
-	size := target.rows.Batch().Size() + 16*len(target.numbers) + 48*len(target.keys)
+	size := target.rows.Batch().Size() + runSize*len(target.numbers) + 48*len(target.keys)
 	b.total, target.size = b.total+size-target.size, size
 	if size >= b.batchSize {
 		return b.flush(target, flush)
