@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -96,10 +97,23 @@ type stored struct {
 
 func documentsOf(t *testing.T, server *searchserver.Server, index string) []stored {
 	t.Helper()
-	var reply struct{ Hits struct{ Hits []stored } }
+	const page = 10_000
+	var all []stored
 	rig.Must(t, server.Do(http.MethodPost, indexPath(index)+"/_refresh?ignore_unavailable=true", "", nil))
-	rig.Must(t, server.Do(http.MethodGet, indexPath(index)+"/_search?size=10000&ignore_unavailable=true", "", &reply))
-	return reply.Hits.Hits
+	for path := fmt.Sprint(indexPath(index), "/_search?scroll=10s&ignore_unavailable=true&size=", page); ; {
+		var reply struct {
+			Scroll string `json:"_scroll_id"`
+			Hits   struct{ Hits []stored }
+		}
+		rig.Must(t, server.Do(http.MethodGet, path, "", &reply))
+		if all = append(all, reply.Hits.Hits...); len(reply.Hits.Hits) < page {
+			if reply.Scroll != "" {
+				rig.Must(t, server.Do(http.MethodDelete, "/_search/scroll/"+url.PathEscape(reply.Scroll), "", nil))
+			}
+			return all
+		}
+		path = "/_search/scroll?scroll=10s&scroll_id=" + url.QueryEscape(reply.Scroll)
+	}
 }
 
 // documents spells each as "INDEX/ROUTING/ID SOURCE", without the fixture's name and the parts that are empty.
