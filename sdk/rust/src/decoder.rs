@@ -10,7 +10,7 @@ const PIECE: u64 = 4 << 20;
 
 /// What the host's decoder has next.
 #[cfg_attr(not(target_arch = "wasm32"), allow(dead_code))]
-pub(crate) enum Next {
+pub enum Next {
     Batch(Aligned, usize),
     Wanted { offset: u64, length: u64 },
     End,
