@@ -14,10 +14,12 @@ sources  = $(shell find $(1) -name testdata -prune -o \( -type d -o -name '*.go'
 GUEST   := go.mod $(call sources,abi sdk internal plugins/internal)
 
 TOOLS    := .cache/tools
+LINT     := $(TOOLS)/golangci-lint@v2.15.0
 RUFF     := .cache/readers/bin/ruff
 BUF      := $(TOOLS)/buf@v1.75.0
 GEN_GO   := $(TOOLS)/protoc-gen-go@v1.36.12
 GEN_GRPC := $(TOOLS)/protoc-gen-go-grpc@v1.6.2
+$(LINT):     PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 $(BUF):      PACKAGE := github.com/bufbuild/buf/cmd/buf
 $(GEN_GO):   PACKAGE := google.golang.org/protobuf/cmd/protoc-gen-go
 $(GEN_GRPC): PACKAGE := google.golang.org/grpc/cmd/protoc-gen-go-grpc
@@ -69,9 +71,9 @@ bench:
 	@$(WITH_POSTGRES) $(GO) run ./test/bench $(BENCH)
 
 # With -trimpath, the guests' packages are compiled once for the linter and for the modules.
-lint: toolchains
-	scripts/golangci-lint.sh run --build-tags faults,profile ./...
-	GOOS=wasip1 GOARCH=wasm CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -trimpath" scripts/golangci-lint.sh run --tests=false \
+lint: $(LINT) toolchains
+	$(LINT)/golangci-lint run --build-tags faults,profile ./...
+	GOOS=wasip1 GOARCH=wasm CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -trimpath" $(LINT)/golangci-lint run --tests=false \
 		./sdk ./sdk/httpclient ./plugins/... ./test/connectors/... ./host/kit/scaffolds/go
 	CGO_ENABLED=0 $(GO) build -o /dev/null ./...
 	$(GO) mod tidy -diff
