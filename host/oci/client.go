@@ -10,8 +10,8 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"strings"
-	"time"
 
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
@@ -63,7 +63,8 @@ func (c Client) repository(reference string) (*remote.Repository, error) {
 		return nil, err
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.ResponseHeaderTimeout = time.Minute
+	transport.ResponseHeaderTimeout = stallAfter
+	transport.DialContext = watched(transport.DialContext, stallAfter)
 	if c.CA != nil {
 		roots, err := x509.SystemCertPool()
 		if err != nil {
@@ -114,6 +115,8 @@ func explain(repo *remote.Repository, ref registry.Reference, err error) error {
 		err = fmt.Errorf("the registry does not have it (%w)", err)
 	case errors.Is(err, content.ErrMismatchedDigest) || errors.Is(err, content.ErrTrailingData) || errors.Is(err, io.ErrUnexpectedEOF):
 		err = fmt.Errorf("what the registry sent is cut short or does not match its digest (%w)", err)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = fmt.Errorf("the connection carried nothing for %s (%w)", stallAfter, err)
 	case unknownCA:
 		err = fmt.Errorf("%w; give the registry's authority with --ca", err)
 	case errors.Is(err, http.ErrSchemeMismatch):

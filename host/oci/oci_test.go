@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"oras.land/oras-go/v2/content"
 )
@@ -75,6 +76,35 @@ func TestAFaultyRegistry(t *testing.T) {
 		wasm, _, err := Client{}.Pull(t.Context(), server.Listener.Addr().String()+"/a"+c.version, 1<<20)
 		if server.Close(); c.words == "" && string(wasm) != "module" || c.words != "" && (err == nil || !strings.Contains(err.Error(), c.words)) {
 			t.Errorf("%.200s: got %q and %v, want %q", c.manifest, wasm, err, c.words)
+		}
+	}
+}
+
+func TestAStalledPullEnds(t *testing.T) {
+	defer func(before time.Duration) { stallAfter = before }(stallAfter)
+	stallAfter = 300 * time.Millisecond
+	layer := content.NewDescriptorFromBytes(layerType, []byte("module"))
+	manifest := fmt.Sprintf(`{"layers":[{"mediaType":%q,"size":6,"digest":%q}]}`, layerType, layer.Digest)
+	for _, stalls := range []string{"/manifests/", "/blobs/"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body := "module"
+			if strings.Contains(r.URL.Path, "/manifests/") {
+				body = manifest
+			}
+			w.Header().Set("Docker-Content-Digest", content.NewDescriptorFromBytes("", []byte(body)).Digest.String())
+			w.Header().Set("Content-Length", fmt.Sprint(len(body)))
+			w.Header().Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
+			if !strings.Contains(r.URL.Path, stalls) {
+				_, _ = w.Write([]byte(body))
+				return
+			}
+			_, _ = w.Write([]byte(body[:3]))
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		}))
+		_, _, err := Client{}.Pull(t.Context(), server.Listener.Addr().String()+"/a:1", 1<<20)
+		if server.Close(); err == nil || !strings.Contains(err.Error(), "carried nothing for 300ms") {
+			t.Errorf("a stall in %s gives %v", stalls, err)
 		}
 	}
 }
