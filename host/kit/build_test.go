@@ -41,3 +41,28 @@ func TestBuild(t *testing.T) {
 		}
 	}
 }
+
+func TestBuildBelowAGoWorkspace(t *testing.T) {
+	root := t.TempDir()
+	const yaml = "{name: mine, version: 1, abi: 1, sink_types: [upsert], guarantee: at-least-once}"
+	err := files{
+		"go.work":               []byte("go 1.26\nuse ./library\nuse ./member\n"),
+		"library/go.mod":        []byte("module library\ngo 1.26\n"),
+		"library/library.go":    []byte("package library\n"),
+		"member/go.mod":         []byte("module member\ngo 1.26\n"),
+		"member/main.go":        []byte("package main\nimport _ \"library\"\nfunc main() {}\n"),
+		"member/connector.yaml": []byte(yaml),
+		"apart/go.mod":          []byte("module apart\ngo 1.26\n"),
+		"apart/main.go":         []byte("package main\nfunc main() {}\n"),
+		"apart/connector.yaml":  []byte(yaml),
+	}.write(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"member", "apart"} {
+		var messages bytes.Buffer
+		if _, err := Build(t.Context(), filepath.Join(root, name), "", &messages); err != nil {
+			t.Errorf("%s: %v\n%s", name, err, &messages)
+		}
+	}
+}

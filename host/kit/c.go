@@ -97,7 +97,7 @@ func cFlags(dir string) (compile, link []string, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	}
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
 		switch flag := strings.TrimSpace(line); {
 		case strings.HasPrefix(flag, "-l") || strings.HasPrefix(flag, "-L") || strings.HasPrefix(flag, "-Wl,"):
 			link = append(link, flag)

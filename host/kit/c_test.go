@@ -74,7 +74,7 @@ func TestCSourcesAndFlags(t *testing.T) {
 		"two.c":                   "const char *two(void) { return TEXT; }",
 		"two_test.c":              "not C",
 		".#two.c":                 "not C",
-		"compile_flags.txt":       "-DTEXT=\"a flag's text\"\r\n\n-Werror\n-Wl,--export=one\n",
+		"compile_flags.txt":       "\uFEFF-DTEXT=\"a flag's text\"\r\n\n-Werror\n-Wl,--export=one\n",
 	})
 	if wasm, failure := buildC(t, dir); !bytes.Contains(wasm, []byte("the folder's header")) || !bytes.Contains(wasm, []byte("a flag's text")) {
 		t.Errorf("the module lacks a text: %s", failure)

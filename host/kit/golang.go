@@ -38,6 +38,9 @@ func compileGo(ctx context.Context, j job) error {
 	cmd := exec.CommandContext(ctx, program, "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-w", "-o", j.output, ".")
 	cmd.Dir, cmd.Stdout, cmd.Stderr = j.dir, j.messages, j.messages
 	cmd.Env = append(cmd.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
+	if outsideWorkspace(ctx, program, j.dir) {
+		cmd.Env = append(cmd.Env, "GOWORK=off")
+	}
 	if err = cmd.Run(); err == nil {
 		return nil
 	}
@@ -49,6 +52,22 @@ func compileGo(ctx context.Context, j job) error {
 		return fmt.Errorf("%s is %s, and %s", program, found, goRemedy)
 	}
 	return fmt.Errorf("go build: %w", err)
+}
+
+// outsideWorkspace reports whether dir is a module of its own below a go.work that does not use it, where Go
+// would refuse to build. Adding it is no remedy, since two connectors replace the SDK in different ways.
+func outsideWorkspace(ctx context.Context, program, dir string) bool {
+	own, err := os.Stat(filepath.Join(dir, "go.mod"))
+	if err != nil {
+		return false
+	}
+	list := exec.CommandContext(ctx, program, "list", "-m", "-f", "{{.GoMod}}")
+	list.Dir = dir
+	used, err := list.Output()
+	return err == nil && !slices.ContainsFunc(strings.Split(string(used), "\n"), func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && os.SameFile(info, own)
+	})
 }
 
 func findGo() (string, error) {
