@@ -3,6 +3,7 @@ package conformance
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/sandbox"
@@ -24,9 +25,18 @@ func synced(t *trial) {
 		if written < 0 || slices.ContainsFunc(steps, func(s step) bool { return s.effect == wasi.Sends }) {
 			return false
 		}
-		if !slices.ContainsFunc(steps, func(s step) bool { return s.effect == wasi.SyncsFiles && s.function == "path_open" }) &&
-			!slices.ContainsFunc(steps[written:], func(s step) bool { return s.effect == wasi.SyncsFiles }) {
+		syncs := func(from int, effect wasi.Effect) bool {
+			return slices.ContainsFunc(steps[from:], func(s step) bool { return s.effect == effect })
+		}
+		filled := slices.IndexFunc(steps, func(s step) bool {
+			return s.effect == wasi.ChangesFiles && s.export != abi.ExportOpen && !strings.HasPrefix(s.function, "path_")
+		})
+		switch {
+		case slices.ContainsFunc(steps, func(s step) bool { return s.effect == wasi.SyncsFiles && s.function == "path_open" }):
+		case !syncs(written, wasi.SyncsFiles) && !syncs(written, wasi.SyncsFolder):
 			t.fail("%s answered after %s and without any fd_sync, so a power failure would lose acknowledged rows", export, steps[written].function)
+		case filled >= 0 && !syncs(filled, wasi.SyncsFiles):
+			t.fail("%s answered after %s and had synced only a folder, so a power failure would leave the file without its bytes", export, steps[filled].function)
 		}
 		return true
 	}

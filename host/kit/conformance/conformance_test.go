@@ -40,6 +40,10 @@ func newBench(t *testing.T, engines []string, edit func(*abi.Manifest)) *bench {
 		wasm, err = manifest.Embed(wasm, m)
 		rig.Must(t, err)
 	}
+	return benchOf(t, engines, wasm)
+}
+
+func benchOf(t *testing.T, engines []string, wasm []byte) *bench {
 	b := &bench{dir: t.TempDir()}
 	b.server = serve(t)
 	grants, err := grant.New(grant.Config{Dirs: []string{b.dir}, Net: []string{b.server}})
@@ -127,6 +131,7 @@ var flaws = map[string][]string{
 	"stages out of order":          {"coordinated/key order", "four epochs"},
 	"applies stage by stage":       {"coordinated/deletes precede other writers' upserts", "missing"},
 	"never syncs":                  {"coordinated/files are synced before the answer", "fd_sync"},
+	"syncs only the folder":        {"local/files are synced before the answer", "only a folder"},
 	"commits all that is staged":   {"coordinated/only committed stages appear", "first of two"},
 	"drop rolls back":              {"coordinated/only committed stages appear", "sink_commit"},
 	"repeats double":               {"coordinated/a repeated commit applies nothing", "there 2 times"},
@@ -245,6 +250,13 @@ func TestReports(t *testing.T) {
 	rig.WantWords(t, text, "FAILED    lifecycle/validation changes nothing", "1 passed, 1 failed", "was not fully checked")
 	text, _ = reportOf("cannot be read", "repeated")
 	rig.WantWords(t, text, "unproven  coordinated/a repeated commit", "exactly-once delivery is unproven", "give --read COMMAND")
+	var whole strings.Builder
+	lossy := &conformance.Report{Out: &whole, Manifest: b.Manifest}
+	for _, result := range b.run(t, b.target("flaw=drops NaN"), "values/every type with its edge values", "local/empty epochs") {
+		lossy.Add(result)
+	}
+	lossy.Conclude()
+	rig.WantWords(t, whole.String(), "1 passed, 1 failed", "is not established")
 	text, report := reportOf("repeats double", "repeated")
 	rig.WantWords(t, text, "exactly-once delivery does not hold")
 

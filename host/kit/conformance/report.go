@@ -75,6 +75,8 @@ func (r *Report) Conclude() {
 		r.printf("%s is unproven: the connector came through every fault, but rows may have been lost, doubled or changed.\n", claim)
 	case omitted:
 		r.printf("%s was not fully checked.\n", claim)
+	case r.Count(Failed) > 0: // any check can find a row lost or doubled
+		r.printf("%s is not established while other checks fail.\n", claim)
 	default:
 		r.printf("%s held.\n", claim)
 	}

@@ -14,8 +14,10 @@ const (
 	NoEffect Effect = iota
 	// ChangesFiles is creating, writing, renaming or removing.
 	ChangesFiles
-	// SyncsFiles is a sync, or opening a file whose every write is one.
+	// SyncsFiles is a file's sync, or opening a file whose every write is one.
 	SyncsFiles
+	// SyncsFolder is a folder's sync, which makes names durable and no bytes.
+	SyncsFolder
 	// Sends is a write to a connection.
 	Sends
 	// TakesAnswer is the first read that finds bytes on a connection after a write to it.
@@ -36,6 +38,9 @@ func (s *System) EffectOf(function string, a []uint64) Effect {
 			return TakesAnswer
 		}
 	case "fd_sync", "fd_datasync":
+		if _, errno := lookup[*folder](s, a[0], ebadf); errno == success {
+			return SyncsFolder
+		}
 		return SyncsFiles
 	case "path_open":
 		const createOrTruncate = 1 | 8

@@ -74,13 +74,23 @@ func (t target) put(name string, text []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(text); err == nil && !t.has("never syncs") {
+	if _, err = file.Write(text); err == nil && t.has("syncs only the folder") {
+		err = t.syncFolder()
+	} else if err == nil && !t.has("never syncs") {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), t.path(name))
+}
+
+func (t target) syncFolder() error {
+	folder, err := os.Open(t.path(""))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }
 
 func (t target) exists(name string) bool {
