@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sinkhost/sinkhost/host/tenant"
 	pb "github.com/sinkhost/sinkhost/proto/connectorpb"
 )
+
+// guaranteeHeader tells a client whether it can ask for coordinated commits.
+const guaranteeHeader = "sinkhost-guarantee"
 
 // validate answers OK even for a bad sink, with the reason in the response.
 func (c call) validate(ctx context.Context) error {
@@ -35,6 +40,9 @@ func (c call) check(ctx context.Context, request *pb.ValidateSinkRequest) error 
 	defer handled()
 	resolved, err := c.resolve(ctx, request.GetSinkParam(), nil)
 	if err != nil {
+		return err
+	}
+	if err := grpc.SetHeader(ctx, metadata.Pairs(guaranteeHeader, string(resolved.Plugin.Manifest.Guarantee))); err != nil {
 		return err
 	}
 	return resolved.Validate(ctx)

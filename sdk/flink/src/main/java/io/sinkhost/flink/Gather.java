@@ -1,0 +1,114 @@
+package io.sinkhost.flink;
+
+import com.google.protobuf.ByteString;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.flink.api.common.state.ListState;
+import org.apache.flink.api.common.state.ListStateDescriptor;
+import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.runtime.jobgraph.JobType;
+import org.apache.flink.runtime.state.StateInitializationContext;
+import org.apache.flink.runtime.state.StateSnapshotContext;
+import org.apache.flink.streaming.api.connector.sink2.CommittableMessage;
+import org.apache.flink.streaming.api.connector.sink2.CommittableSummary;
+import org.apache.flink.streaming.api.connector.sink2.CommittableWithLineage;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+
+/** The one operator between writers and committer. It makes one commit of all that a checkpoint covers, and checks where the job stands. */
+final class Gather extends AbstractStreamOperator<CommittableMessage<Staged>> implements OneInputStreamOperator<CommittableMessage<Staged>, CommittableMessage<Staged>> {
+    private static final long serialVersionUID = 1;
+
+    private final Destination destination;
+    private transient List<Staged> waiting;
+    private transient boolean streaming;
+    private transient long base;
+    private transient long lastCheckpoint;
+    /** The highest epoch that this job can have committed, which the state keeps. */
+    private transient long highest;
+    private transient ListState<Long> state;
+
+    Gather(Destination destination) {
+        this.destination = destination;
+    }
+
+    @Override
+    public void initializeState(StateInitializationContext context) throws Exception {
+        super.initializeState(context);
+        waiting = new ArrayList<>();
+        lastCheckpoint = context.getRestoredCheckpointId().orElse(0);
+        state = context.getOperatorStateStore().getListState(new ListStateDescriptor<>("highest-epoch-v1", Types.LONG));
+        streaming = getContainingTask().getEnvironment().getJobType() == JobType.STREAMING;
+        if (!streaming) { // the one commit comes after every writer has ended, so they need not agree on a base
+            return;
+        } else if (getContainingTask().getJobConfiguration().get(CheckpointingOptions.CHECKPOINTING_INTERVAL) == null) {
+            LOG.warn("Without checkpoints, sink \"{}\" commits only at the end of its input", destination.name());
+        }
+        try (Coordinator coordinator = new Coordinator(destination)) {
+            long committed = coordinator.lastCommitted();
+            for (long restored : state.get()) {
+                if (committed > restored && !destination.allowOlderSavepoint) {
+                    throw destination.olderSavepoint(restored, committed);
+                }
+                highest = restored;
+            }
+            base = Epochs.base(committed, lastCheckpoint);
+            if (base > committed) {
+                coordinator.commit(base, List.of());
+            }
+            highest = Math.max(highest, Math.max(base, committed));
+        }
+    }
+
+    /** Failing here loses nothing, since the checkpoint cannot complete. Later, one writer's commit would roll back another's rows. */
+    @Override
+    public void processElement(StreamRecord<CommittableMessage<Staged>> element) throws IOException {
+        if (element.getValue() instanceof CommittableWithLineage<Staged> report) {
+            Staged staged = report.getCommittable();
+            if (streaming && staged.base() != base) {
+                throw new IOException("sink \"" + destination.name() + "\": another job's commit came between the starts of this job's tasks;"
+                        + " nothing is lost, and a restart mends it unless that job is still running");
+            } else if (!staged.metadata().isEmpty()) {
+                waiting.add(staged);
+            }
+        }
+    }
+
+    @Override
+    public void prepareSnapshotPreBarrier(long checkpointId) {
+        emit(checkpointId, Epochs.after(base, checkpointId));
+    }
+
+    @Override
+    public void finish() {
+        emit(lastCheckpoint + 1, Long.MAX_VALUE);
+    }
+
+    /** Where barriers are not aligned, a fast writer's later span may be here already. It stays out of this checkpoint. */
+    private void emit(long checkpoint, long before) {
+        lastCheckpoint = checkpoint;
+        long epoch = 0;
+        List<ByteString> metadata = new ArrayList<>();
+        for (Staged staged : waiting) {
+            if (staged.epoch() < before) {
+                epoch = Math.max(epoch, staged.epoch());
+                metadata.addAll(staged.metadata());
+            }
+        }
+        waiting.removeIf(staged -> staged.epoch() < before);
+        if (!metadata.isEmpty()) {
+            highest = Math.max(highest, epoch);
+            output.collect(new StreamRecord<>(new CommittableSummary<>(0, 1, checkpoint, 1, 0)));
+            output.collect(new StreamRecord<>(new CommittableWithLineage<>(new Staged(base, epoch, metadata), checkpoint, 0)));
+        }
+    }
+
+    @Override
+    public void snapshotState(StateSnapshotContext context) throws Exception {
+        super.snapshotState(context);
+        state.update(List.of(highest));
+    }
+}
