@@ -56,6 +56,34 @@ func TestClocksRandomnessAndLogs(t *testing.T) {
 	})
 }
 
+func TestTheStandardLibraryOnWASI(t *testing.T) {
+	onEachEngine(t, func(r *rig) {
+		r.grants.Dirs = []string{r.TempDir()}
+		saw, err := r.do(r.Context(), props{"do": "std", "path": r.grants.Dirs[0]})
+		if err != nil && strings.Contains(err.Error(), "there is no action std") {
+			r.Skip("the probe is not built for WASI")
+		} else if err != nil || saw != "text" {
+			r.Errorf("it has read %q, %v", saw, err)
+		}
+		r.logged("printed 0")
+	})
+}
+
+// For WASI, the linker may have every export run the C library's constructors, which allocate.
+func TestCallsLeakNothing(t *testing.T) {
+	onEachEngine(t, func(r *rig) {
+		instance := r.start()
+		check(r, instance.Validate(r.Context(), abi.Sink{}))
+		before := instance.Usage().Memory
+		for range 5000 {
+			check(r, instance.Validate(r.Context(), abi.Sink{}))
+		}
+		if after := instance.Usage().Memory; after != before {
+			r.Errorf("memory has grown from %d to %d bytes", before, after)
+		}
+	})
+}
+
 func TestBytework(t *testing.T) {
 	onEachEngine(t, func(r *rig) {
 		for _, data := range []string{"", strings.Repeat("data ", 1000)} {

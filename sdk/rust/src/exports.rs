@@ -54,6 +54,8 @@ const MAX_BUCKET: usize = 128;
 
 thread_local! {
     static INSTANCE: RefCell<Instance> = {
+        #[cfg(target_os = "wasi")]
+        sys::run_constructors();
         sys::report_panics();
         RefCell::default()
     };

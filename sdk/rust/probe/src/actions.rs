@@ -1,6 +1,6 @@
 use std::io::{Read, Write};
 use std::path::PathBuf;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use sinkhost::batch::Builder;
 use sinkhost::bytework::{self, Codec};
@@ -61,6 +61,15 @@ pub fn run(sink: &Sink, kept: &[Batch]) -> Result<Vec<u8>> {
             log::warning("careful");
             log::record(Level::Error, "broken", &[("count", &3)]);
             write!(saw, "{}", clock::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs())?;
+        }
+        "std" if cfg!(target_os = "wasi") => {
+            let (path, began) = (sink.property::<PathBuf>("path")?.join("file"), Instant::now());
+            std::fs::write(&path, "text")?;
+            std::fs::File::open(&path)?.sync_all()?;
+            std::thread::sleep(Duration::from_millis(20));
+            assert!(began.elapsed() >= Duration::from_millis(20) && SystemTime::now() > UNIX_EPOCH);
+            println!("printed {}", std::env::vars().count());
+            saw = std::fs::read(&path)?;
         }
         "json" => {
             for (_, encoded) in sink.prefixed("text.") {

@@ -1,6 +1,6 @@
 //! The host's imports and WASI preview 1, behind safe functions.
 //!
-//! Every `unsafe` block below calls an import, and is sound for one reason: an import touches only the
+//! Every `unsafe` block below that calls an import is sound for one reason: an import touches only the
 //! ranges that it is given, and only until it returns. Each range comes from a reference that is alive over
 //! the call, and a mutable one if the host writes to it. Descriptors and handles are closed only on drop.
 
@@ -47,6 +47,17 @@ mod host {
         pub fn reject_row(batch: *const u8, size: usize, row: usize, ptr: *const u8, len: usize) -> i32;
         pub fn log(level: i32, ptr: *const u8, len: usize);
     }
+}
+
+/// Unless a module calls its constructors itself, the linker has every export do so, and those of the C
+/// library leak each time. Defining `_initialize` is no way out, since a newer Rust links one of its own.
+#[cfg(target_os = "wasi")]
+pub fn run_constructors() {
+    extern "C" {
+        fn __wasm_call_ctors();
+    }
+    // SAFETY: the linker defines it, and no code of the connector has run that could hold what it sets up.
+    unsafe { __wasm_call_ctors() }
 }
 
 /// The message that the last import left.
