@@ -73,7 +73,7 @@ func (l language) sdkFiles(name string) (files, error) {
 	return all, err
 }
 
-// New makes dir, which must be missing or empty, the folder of a working connector with the same name.
+// New makes dir, which must be missing or empty but for .git, the folder of a working connector with the same name.
 func New(dir, lang string) error {
 	at := slices.IndexFunc(languages, func(l language) bool { return l.name == lang })
 	if at < 0 {
@@ -87,7 +87,7 @@ func New(dir, lang string) error {
 	if err := manifest.CheckName(name); err != nil {
 		return err
 	}
-	if entries, err := os.ReadDir(dir); len(entries) > 0 {
+	if entries, err := os.ReadDir(dir); slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != ".git" }) {
 		return fmt.Errorf("%s is not empty; choose another name, or remove it", dir)
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -73,11 +73,11 @@ func parseYAML(text []byte) (*abi.Manifest, error) {
 	return m, check(m)
 }
 
-// keepAsText stops YAML from reading `version: 1.10` as 1.1, or `default: 10` as a number.
+// keepAsText stops YAML from reading `version: 1.10` as 1.1, `default: 10` as a number, or `name: null` as none.
 func keepAsText(node *yaml.Node) {
 	for i, child := range node.Content {
 		if node.Kind == yaml.MappingNode && i%2 == 1 &&
-			slices.Contains([]string{"version", "default", "values"}, node.Content[i-1].Value) {
+			slices.Contains([]string{"name", "version", "default", "values"}, node.Content[i-1].Value) {
 			for _, n := range append([]*yaml.Node{child}, child.Content...) {
 				if n.Kind == yaml.ScalarNode {
 					n.Tag = "!!str"
