@@ -84,6 +84,7 @@ func (k *Kit) claims() (checks []Check) {
 		addIf(coordinated, group+"a repeated commit applies nothing", repeatedCommit)
 		addIf(coordinated, group+"a missing stage is an error", missingStage)
 		addIf(coordinated, group+"a deposed coordinator doubles nothing", deposed)
+		addIf(keyed && coordinated, group+"a deposed coordinator undoes nothing", deposedUpserts)
 		add(group+"a new timeline starts anew", newTimeline)
 		for _, sinkType := range []abi.SinkType{abi.AppendOnly, k.keyedType()} {
 			applies := slices.Contains(m.SinkTypes, sinkType)

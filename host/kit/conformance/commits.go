@@ -100,21 +100,34 @@ func missingStage(t *trial) {
 func deposed(t *trial) {
 	tb := t.notesTable(t.plainType())
 	rows := change.Notes(0, 9, "row")
-	tb.deliver(rows[:3])
+	tb.depose(rows[:3], rows[3:6], rows[6:], rows)
+}
+
+// deposedUpserts finds the connector that keeps no marker for them, since they can be repeated. That holds
+// only until their keys have changed again.
+func deposedUpserts(t *trial) {
+	first, repeated := change.Notes(0, 1, "first"), change.Notes(1, 3, "old")
+	later := changes{change.From(1, "old"), change.To(1, "new"), change.Delete(2, "old")}
+	t.notesTable(t.keyedType()).depose(first, repeated, later, changes{first[0], change.Insert(1, "new")})
+}
+
+// depose has one coordinator commit first and its successor the rest, after which the former wakes up.
+func (tb *table) depose(first, repeated, later, due changes) {
+	tb.deliver(first)
 	old := tb.coordinator
 	defer release(&old, nil)
 	tb.coordinator = nil
 	tb.generation++
-	stage := tb.stage(rows[3:6])
+	stage := tb.stage(repeated)
 	tb.publish(stage)
-	tb.deliver(rows[6:])
+	tb.deliver(later)
 	switch err := tb.commitOn(old, []abi.Stage{stage}); {
 	case errors.Is(err, sandbox.ErrCrashed):
-		t.must(err)
+		tb.must(err)
 	case abi.KindOf(err) != abi.Fenced:
-		t.note("the target does not fence")
+		tb.note("the target does not fence")
 	}
-	tb.want("after a paused coordinator woke up and made a commit that its successor had made two commits ago", rows...)
+	tb.want("after a paused coordinator woke up and made a commit that its successor had made two commits ago", due...)
 }
 
 func newTimeline(t *trial) {

@@ -137,6 +137,7 @@ var flaws = map[string][]string{
 	"repeats double":               {"coordinated/a repeated commit applies nothing", "there 2 times"},
 	"passes over a missing stage":  {"coordinated/a missing stage is an error", "missing"},
 	"marker of one commit":         {"coordinated/a deposed coordinator doubles nothing", "there 2 times"},
+	"upserts without a marker":     {"coordinated/a deposed coordinator undoes nothing", `should not be there: "1" "old"`, `should not be there: "2" "old"`},
 	"marker of no timeline":        {"coordinated/a new timeline starts anew", "missing"},
 	"marker after the rows":        {"coordinated/killed at every step, append-only", "killed before", "in sink_commit", "there 2 times"},
 	"marker before the rows":       {"coordinated/killed at every step, upsert", "in sink_commit", "missing"},

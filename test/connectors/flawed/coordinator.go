@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -57,6 +58,9 @@ func (c coordinator) apply(commit abi.Commit, anew bool) error {
 			name = published(stage.Epoch, stage.ID+commit.Attempt)
 		} else if c.has("stages out of order") {
 			name = published(commit.Stages[len(commit.Stages)-1-i].Epoch, stage.ID)
+		} else if c.has("upserts without a marker") && c.Type != abi.AppendOnly { // the last to arrive wins
+			earlier, _ := filepath.Glob(c.path("[^.]*.json"))
+			name = published(uint64(len(earlier)), stage.ID)
 		}
 		if !c.exists("."+stage.ID) && c.has("passes over a missing stage") {
 			continue
