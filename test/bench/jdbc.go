@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -90,16 +88,8 @@ func (t table) jdbcURL() string {
 	return fmt.Sprintf("jdbc:postgresql://%s/%s?user=%s&password=%s&sslmode=disable", t.Server.Address(), t.Name, pgserver.User, t.Server.Password)
 }
 
-// startJava runs jdbc/JdbcSink.java.
-func (b *bench) startJava(t table, changes *batch.Batch) (orders io.Writer, answers io.Reader, stop func()) {
+func (b *bench) changesFile(changes *batch.Batch) string {
 	file := filepath.Join(b.scratch(), "changes")
 	check(os.WriteFile(file, forJava(changes), 0o644))
-	java := exec.CommandContext(b.ctx, "java", "-cp", b.driver(), filepath.Join(built.Root(), "test/bench/jdbc/JdbcSink.java"), t.jdbcURL(), file)
-	java.Stderr = os.Stderr
-	in, out := must(java.StdinPipe()), must(java.StdoutPipe())
-	check(java.Start())
-	return in, bufio.NewReader(out), func() {
-		_ = in.Close()
-		_ = java.Wait()
-	}
+	return file
 }

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -60,12 +57,6 @@ func (b *bench) kafka() {
 	b.fromKafka(broker, "upsert", "PRIMARY KEY", "`kafka` into `postgres`, upsert", orders(stored), mixedChanges(stored, 2*stored))
 }
 
-func (b *bench) command(program string, args ...string) {
-	if output, err := exec.CommandContext(b.ctx, program, args...).CombinedOutput(); err != nil {
-		check(fmt.Errorf("%s: %w\n%s", program, err, output))
-	}
-}
-
 func (b *bench) fromKafka(broker *kafkaserver.Server, format, key, work string, changes ...*batch.Batch) {
 	t := b.newTable(key)
 	defer t.close()
@@ -83,15 +74,9 @@ func (b *bench) fromKafka(broker *kafkaserver.Server, format, key, work string, 
 	// The consumer is compiled apart, so that the compiler does not count as its memory.
 	classes := b.scratch()
 	b.command(broker.Java+"c", "-proc:none", "-cp", broker.ClassPath, "-d", classes, filepath.Join(built.Root(), "test/bench/consumer/JdbcConsumer.java"))
-	java := exec.CommandContext(b.ctx, broker.Java, "-Xmx256m", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+	java := b.startJava(broker.Java, "-Xmx256m", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
 		"-cp", classes+":"+b.driver()+":"+broker.ClassPath, "JdbcConsumer", t.jdbcURL()+"&reWriteBatchedInserts=true", broker.Address, format, format, tasks)
-	java.Stderr = os.Stderr
-	requests, answers := must(java.StdinPipe()), bufio.NewReader(must(java.StdoutPipe()))
-	check(java.Start())
-	defer func() {
-		_ = requests.Close()
-		_ = java.Wait()
-	}()
+	defer java.stop()
 
 	endState := ""
 	compared := func(copyAll arm) arm {
@@ -106,11 +91,7 @@ func (b *bench) fromKafka(broker *kafkaserver.Server, format, key, work string, 
 			return took
 		}
 	}
-	baseline := compared(func() (took time.Duration) {
-		must(fmt.Fprintln(requests))
-		must(fmt.Fscanln(answers, &took))
-		return took
-	})
+	baseline := compared(func() time.Duration { return java.ask("") })
 	source := map[string]string{"connector": "kafka", "properties.bootstrap.server": broker.Address, "topic": format, "format": format, "scan.bounded.mode": "latest-offset"}
 	peaks := map[string][]float64{}
 	var exact, local []arm

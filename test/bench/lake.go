@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -19,12 +18,6 @@ const tables readers.Script = "test/bench/lake/tables.py"
 
 // lakeSummary is a table's snapshots, its rows and the sum of their ids.
 type lakeSummary [3]int64
-
-func (b *bench) needReaders() {
-	install := exec.CommandContext(b.ctx, "scripts/readers.sh")
-	install.Stderr = os.Stderr
-	check(install.Run())
-}
 
 func icebergSink(warehouse string, more ...string) map[string]string {
 	return rig.With(map[string]string{
@@ -61,7 +54,7 @@ func (b *bench) asParquet(rows *batch.Batch) (path string) {
 
 func (b *bench) iceberg() {
 	const chunkRows = 1024
-	b.needReaders()
+	b.command("scripts/readers.sh")
 	rows := orders(shrunk(1 << 21))
 	path, l := b.asParquet(rows), newLoad(rows, chunkRows, rows.Len())
 	hosts, stop := b.hosts("plugins/iceberg")
@@ -98,7 +91,7 @@ func (b *bench) iceberg() {
 }
 
 func (b *bench) hugeLakeEpoch() {
-	b.needReaders()
+	b.command("scripts/readers.sh")
 	rows := orders(poolRows)
 	l := newLoad(rows, 1024, 0)
 	l.count = shrunk(5e9)/len(l.chunks[0]) + 1

@@ -21,11 +21,11 @@ import (
 )
 
 var (
-	only     = flag.String("only", "", "run only the parts that match this `pattern`: discard, fs, append, tls, upsert, idle, start, scale, huge, swap, neighbour, churn, kafka, snapshot, latency, iceberg, lake-epoch, and to-NAME for the other connectors")
+	only     = flag.String("only", "", "run only the parts that match this `pattern`: discard, fs, append, tls, upsert, idle, start, scale, huge, swap, neighbour, churn, kafka, snapshot, latency, iceberg, lake-epoch, flink, journal, and to-NAME for the other connectors")
 	runs     = flag.Int("runs", 7, "timed runs of each arm, after one to warm up")
 	engines  = flag.String("engines", strings.Join(sandbox.Engines(), ","), "the engines; the first is held to the targets")
 	chunking = flag.String("chunks", "256,1024", "the numbers of rows in a chunk")
-	shrink   = flag.Int("shrink", 1, "divide the rows of kafka, snapshot, iceberg, lake-epoch and to-NAME, and the time of latency, by this; for trying the parts out")
+	shrink   = flag.Int("shrink", 1, "divide the rows of kafka, snapshot, iceberg, lake-epoch, flink, journal and to-NAME, and the time of latency, by this; for trying the parts out")
 	profile  = flag.Bool("profile", false, "write a CPU profile of each host into .cache/profiles, and slow it a little")
 )
 
@@ -92,6 +92,7 @@ func run() (err error) {
 		{"idle", b.idle}, {"start", b.startUp}, {"scale", b.scale}, {"huge", b.hugeEpoch},
 		{"swap", b.swaps}, {"neighbour", b.neighbour}, {"churn", b.churn},
 		{"kafka", b.kafka}, {"snapshot", b.snapshot}, {"latency", b.latency}, {"iceberg", b.iceberg}, {"lake-epoch", b.hugeLakeEpoch},
+		{"flink", b.flink}, {"journal", b.sharedJournal},
 	}, b.connectorParts()...) {
 		if pattern.MatchString(part.name) {
 			part.run()

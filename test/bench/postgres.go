@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -107,6 +108,21 @@ func (b *bench) appends(sslMode string) {
 	}
 }
 
+// fromStored returns what has an arm start from a copy of the table "stored", and end as the first did.
+func (t table) fromStored() func(arm) arm {
+	endState := ""
+	return func(apply arm) arm {
+		return func() time.Duration {
+			t.exec("TRUNCATE orders", "INSERT INTO orders TABLE stored", "VACUUM ANALYZE", "CHECKPOINT")
+			took := apply()
+			state := t.state()
+			endState = cmp.Or(endState, state)
+			arrived("the table", state, endState)
+			return took
+		}
+	}
+}
+
 func (b *bench) upserts() {
 	const stored, rows = 1 << 17, 1 << 18
 	t := b.newTable("PRIMARY KEY")
@@ -116,21 +132,9 @@ func (b *bench) upserts() {
 	newLoad(orders(stored), 1024, stored).send(b.ctx, hosts[0].Address, t.properties())
 	t.exec("CREATE TABLE stored AS TABLE orders")
 	changes := mixedChanges(stored, rows)
-	java, answers, stopJava := b.startJava(t, changes)
-	defer stopJava()
-	endState := ""
-	compared := func(apply arm) arm {
-		return func() time.Duration {
-			t.exec("TRUNCATE orders", "INSERT INTO orders TABLE stored", "VACUUM ANALYZE", "CHECKPOINT")
-			took := apply()
-			state := t.state()
-			if endState == "" {
-				endState = state // the baseline's, which runs first
-			}
-			arrived("the table", state, endState)
-			return took
-		}
-	}
+	java := b.startJava("java", "-cp", b.driver(), "test/bench/jdbc/JdbcSink.java", t.jdbcURL(), b.changesFile(changes))
+	defer java.stop()
+	compared := t.fromStored()
 	for _, size := range chunkSizes() {
 		l := newLoad(changes, size, rows)
 		in := func(mode string) []arm {
@@ -138,11 +142,7 @@ func (b *bench) upserts() {
 				return compared(func() time.Duration { return l.send(b.ctx, p.Address, t.properties("commit.mode="+mode)) })
 			})
 		}
-		baseline := compared(func() (took time.Duration) {
-			must(fmt.Fprintln(java, size))
-			must(fmt.Fscanln(answers, &took))
-			return took
-		})
+		baseline := compared(func() time.Duration { return java.ask(size) })
 		b.compare("Java, JDBC batches", size, rows, baseline,
 			contest{"into `postgres`, upsert", 2.5, in("local")}, contest{"into `postgres`, upsert, coordinated", 1.5, in("coordinated")})
 	}

@@ -29,16 +29,21 @@ func memoryOf(pid int, field string) (float64, error) {
 	return kB / 1024, err
 }
 
+// cpuTime returns what the processes have used so far.
+func cpuTime(pids ...int) (used time.Duration) {
+	for _, pid := range pids {
+		stat := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))))
+		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')'):])
+		used += time.Duration(must(strconv.Atoi(fields[12]))+must(strconv.Atoi(fields[13]))) * 10 * time.Millisecond
+	}
+	return used
+}
+
 // share returns the percentage of a core that the process takes while during runs.
 func share(p *hostproc.Process, during func()) float64 {
-	ticks := func() float64 { // hundredths of a second
-		stat := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.PID()))))
-		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')'):])
-		return must(strconv.ParseFloat(fields[12], 64)) + must(strconv.ParseFloat(fields[13], 64))
-	}
-	before, began := ticks(), time.Now()
+	before, began := cpuTime(p.PID()), time.Now()
 	during()
-	return (ticks() - before) / time.Since(began).Seconds()
+	return 100 * (cpuTime(p.PID()) - before).Seconds() / time.Since(began).Seconds()
 }
 
 // warmHost starts a host whose connector is in the compile cache.

@@ -15,11 +15,26 @@ func init() { sdk.Register(connector{}) }
 
 func main() {}
 
-type connector struct{ sdk.NoCoordinator }
+type connector struct{}
 
 func (connector) Validate(context.Context, *sdk.Sink) error { return nil }
 
 func (connector) NewWriter(context.Context, *sdk.Sink) (sdk.Writer, error) { return &writer{}, nil }
+
+func (connector) NewCoordinator(context.Context, *sdk.Sink) (sdk.Coordinator, error) {
+	return coordinator{}, nil
+}
+
+// coordinator has nothing to publish, so a commit costs what the host and the journal take.
+type coordinator struct{}
+
+func (coordinator) Commit(context.Context, abi.Commit) (abi.Committed, error) {
+	return abi.Committed{}, nil
+}
+
+func (coordinator) Abort(context.Context, abi.Abort) error { return nil }
+
+func (coordinator) Close() error { return nil }
 
 type writer struct{ rows int }
 
