@@ -9,8 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 	reflection "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
 	"github.com/sinkhost/sinkhost/abi/batch"
@@ -159,6 +161,16 @@ func TestRefusalsAtStart(t *testing.T) {
 			must(t, err)
 			rig.WantWords(t, verdict.GetError().GetErrorMessage(), c.words)
 		})
+	}
+}
+
+func TestValidationNamesTheGuarantee(t *testing.T) {
+	h := rig.Start(t, rig.Options{Connectors: []string{rig.FS, rig.Probe}})
+	for guarantee, properties := range map[string]map[string]string{"exactly-once": {"connector": "fs", "fs.path": h.Dir}, "at-least-once": {"connector": "probe"}} {
+		var header metadata.MD
+		verdict, err := pb.NewConnectorServiceClient(h.Conn()).ValidateSink(t.Context(), &pb.ValidateSinkRequest{SinkParam: param(t, properties)}, grpc.Header(&header))
+		must(t, err)
+		want(t, "the header, beside the verdict "+verdict.String(), header.Get("sinkhost-guarantee"), []string{guarantee})
 	}
 }
 
