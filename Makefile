@@ -55,7 +55,7 @@ demo: build
 # Tests build the modules that they run, which Go's cache of test results cannot see. The longest
 # package goes first, or it would end up running alone. Packages of one run share what they build.
 test: toolchains
-	for server in kafka mariadb redis opensearch cassandra s3 readers iceberg nats influxdb registry; do scripts/$$server.sh || exit; done
+	for server in kafka mariadb redis opensearch cassandra s3 readers iceberg nats influxdb registry flink; do scripts/$$server.sh || exit; done
 	$(WITH_POSTGRES) $(WITH_TOOLCHAINS) SINKHOST_TEST_RUN=$$$$-$$(date +%s) $(GO) test -count=1 -timeout 25m ./test/pipelines ./...
 
 test-short:
@@ -83,14 +83,7 @@ lint: $(LINT) toolchains
 	$(WITH_TOOLCHAINS) scripts/c-lint.sh
 	scripts/readers.sh
 	@if [ -x $(RUFF) ]; then $(RUFF) check . && $(RUFF) format --check .; else echo "Without ruff, the Python scripts are not linted."; fi
-	scripts/kafka.sh
-	@if [ -x .cache/kafka/jdk/bin/javac ]; then \
-		.cache/kafka/jdk/bin/javac -Xlint:all -Werror -proc:none -cp '.cache/kafka/lib/*' -d .cache/javac test/bench/*/*.java plugins/*/testdata/*.java; \
-	else echo "Without a JDK and Kafka's libraries, the Java baselines are not linted."; fi
-	scripts/iceberg.sh
-	@if [ -x .cache/iceberg/jdk/bin/javac ]; then \
-		.cache/iceberg/jdk/bin/javac -Xlint:all -Werror -proc:none -cp '.cache/iceberg/lib/*' -d .cache/javac test/icebergjava/java/*.java; \
-	else echo "Without a JDK and Iceberg's library, its test server is not linted."; fi
+	scripts/java-lint.sh
 
 generate: $(BUF) $(GEN_GO) $(GEN_GRPC)
 	cd proto && PATH="$(CURDIR)/$(GEN_GO):$(CURDIR)/$(GEN_GRPC):$$PATH" ../$(BUF)/buf generate

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Makes .cache/flink hold sinkhost-flink.jar, built from the checkout, Flink's libraries in lib/, and a link to a JDK in jdk.
+# Makes .cache/flink hold sinkhost-flink.jar, built from the checkout, Flink's libraries in lib/, those of its test suite in suite/lib/,
+# and a link to a JDK in jdk.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/install.sh
@@ -9,7 +10,7 @@ PATH="$PATH:$PWD/.cache/java/bin"
 # lib/ is what a cluster has, so it lacks all that the jar must bring itself.
 build() {
   local sources
-  from_maven "$cache" test/flink/pom.xml 17 21 || return 1
+  from_maven "$cache" test/flink/pom.xml 17 21 && from_maven "$cache/suite" test/flink/suite/pom.xml 17 21 || return 1
   sources=$(find sdk/flink/pom.xml sdk/flink/src proto/sinkhost -type f | sort | xargs cksum)
   [ "$sources" != "$(cat "$cache/sources" 2>/dev/null)" ] || return 0
   rm -rf sdk/flink/target

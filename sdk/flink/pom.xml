@@ -44,7 +44,11 @@
         <executions><execution><goals><goal>generate</goal></goals></execution></executions>
       </plugin>
       <plugin><artifactId>maven-resources-plugin</artifactId><version>3.3.1</version></plugin>
-      <plugin><artifactId>maven-compiler-plugin</artifactId><version>3.14.0</version></plugin>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <version>3.14.0</version>
+        <configuration><compilerArgs><arg>-Xlint:all,-processing,-path</arg></compilerArgs></configuration>
+      </plugin>
       <plugin><artifactId>maven-surefire-plugin</artifactId><version>3.5.4</version></plugin>
       <plugin><artifactId>maven-jar-plugin</artifactId><version>3.4.2</version></plugin>
       <plugin>

@@ -25,6 +25,7 @@ func TestMain(m *testing.M) { os.Exit(shared.Main(func() int { return pgserver.M
 
 // driver is the JVM of java/Driver.java.
 type driver struct {
+	home    string
 	dir     string
 	orders  io.WriteCloser
 	answers *json.Decoder
@@ -37,19 +38,17 @@ func launch() (d *driver, err error) {
 	if err != nil {
 		return nil, err
 	}
-	d = &driver{}
+	d = &driver{home: home}
 	if d.dir, err = os.MkdirTemp("", "sinkhost-flink-"); err != nil {
 		return nil, err
 	}
 	classPath := fmt.Sprintf("%s:%s/sinkhost-flink.jar:%[2]s/lib/*", d.dir, home)
-	sources, _ := filepath.Glob("java/*.java")
-	compiler := exec.Command(home+"/jdk/bin/javac", append([]string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", classPath, "-d", d.dir}, sources...)...)
-	if said, err := compiler.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("javac: %w\n%s", err, said)
+	if err = compile(home, classPath, d.dir, "java"); err != nil {
+		return nil, err
 	}
 	services := filepath.Join(d.dir, "META-INF", "services")
 	err = errors.Join(os.MkdirAll(services, 0o755), os.WriteFile(services+"/org.apache.flink.metrics.reporter.MetricReporterFactory", []byte("io.sinkhost.flink.Counters\n"), 0o644))
-	cmd := exec.Command(home+"/jdk/bin/java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-Xmx2g", "-Djava.io.tmpdir="+d.dir, "-cp", classPath, "io.sinkhost.flink.Driver")
+	cmd := exec.Command(home+"/jdk/bin/java", append(jvmFlags(classPath, d.dir), "io.sinkhost.flink.Driver")...)
 	cmd.Stderr = os.Stderr
 	orders, inErr := cmd.StdinPipe()
 	answers, outErr := cmd.StdoutPipe()
@@ -59,6 +58,19 @@ func launch() (d *driver, err error) {
 	d.exited, err = child.Start(cmd, syscall.SIGKILL, func() { _ = cmd.Wait() })
 	d.orders, d.answers, d.process = orders, json.NewDecoder(answers), cmd.Process
 	return d, err
+}
+
+func compile(home, classPath, into, folder string) error {
+	sources, _ := filepath.Glob(folder + "/*.java")
+	compiler := exec.Command(home+"/jdk/bin/javac", append([]string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", classPath, "-d", into}, sources...)...)
+	if said, err := compiler.CombinedOutput(); err != nil {
+		return fmt.Errorf("javac: %w\n%s", err, said)
+	}
+	return nil
+}
+
+func jvmFlags(classPath, temp string) []string {
+	return []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-Xmx2g", "-Djava.io.tmpdir=" + temp, "-cp", classPath}
 }
 
 func (d *driver) Close() error {

@@ -116,6 +116,7 @@ public final class Driver {
     }
 
     /** The statements can read the view "lanes". All inserts make one job. */
+    @SuppressWarnings("deprecation") // only the old kind of source can hold a barrier up
     private void submit(JsonNode request) throws Exception {
         Configuration config = new Configuration();
         request.get("config").properties().forEach(entry -> config.setString(entry.getKey(), entry.getValue().asText()));
