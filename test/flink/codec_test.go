@@ -62,9 +62,10 @@ func (s *spelling) value(c *batch.Column, i int) any {
 	}
 	switch field := c.Field(); field.Kind {
 	case batch.Float32:
-		s.foreign = s.foreign || math.IsNaN(float64(c.Float32(i))) // the JVM may change its bits
+		s.foreign = s.foreign || math.IsNaN(float64(c.Float32(i))) && math.Float32bits(c.Float32(i)) != 0x7fc0_0000 // Flink's arrays keep no other NaN
 		return int32(math.Float32bits(c.Float32(i)))
 	case batch.Float64:
+		s.foreign = s.foreign || math.IsNaN(c.Float64(i)) && math.Float64bits(c.Float64(i)) != 0x7ff8<<48
 		return int64(math.Float64bits(c.Float64(i)))
 	case batch.Decimal:
 		whole, fraction, _ := strings.Cut(c.Text(i), ".")
