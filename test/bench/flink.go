@@ -14,7 +14,7 @@ import (
 
 // flink runs flink/FlinkJob.java into Flink's JDBC connector and into sinkhost.
 func (b *bench) flink() {
-	stored, rows := shrunk(1<<17), shrunk(1<<20)
+	stored, rows := shrunk(1<<17), shrunk(1<<19)
 	b.command("scripts/flink.sh")
 	home, connector := must(daemon.Installed("flink", "sinkhost-flink.jar")), b.scratch()
 	b.command("mvn", "-B", "-q", "-f", "test/bench/flink/pom.xml", "dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory="+connector)
