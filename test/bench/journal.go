@@ -25,7 +25,7 @@ const (
 // connector that does nothing.
 func (b *bench) sharedJournal() {
 	for _, writers := range []int{1, 4} {
-		b.report(fmt.Sprintf("commits through a Postgres journal, %d writers each", writers), "none", func(engine string) (string, bool) {
+		b.report(fmt.Sprintf("commits through a Postgres journal, writers: %d", writers), "none", func(engine string) (string, bool) {
 			if engine != b.engines[0] {
 				return "not run", true
 			}
