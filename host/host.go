@@ -24,6 +24,8 @@ import (
 
 // Config is what the command line says.
 type Config struct {
+	// Version is the program's.
+	Version string
 	// Data is the process's own folder. State, if set, is the URL of a shared journal.
 	Data, State string
 	// Plugins are folders of connectors; later ones override earlier ones. The first Bundled came with the binary.

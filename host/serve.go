@@ -64,7 +64,10 @@ func Serve(ctx context.Context, config Config, ports Ports) error {
 	if secure := h.Tenants.TLS(); secure != nil {
 		adminListener, adminURL = tls.NewListener(adminListener, secure), "https://"+adminListener.Addr().String()
 	}
-	adminServer := admin.NewServer(admin.Config{Host: h, Pipelines: pipelines, Ready: func() bool { return ctx.Err() == nil }, Address: ports.Admin, Loopback: onLoopback(adminListener)})
+	adminServer := admin.NewServer(admin.Config{
+		Host: h, Pipelines: pipelines, Ready: func() bool { return ctx.Err() == nil }, Version: config.Version, Engine: config.Engine,
+		Address: ports.Admin, Loopback: onLoopback(adminListener),
+	})
 	serving.Go(func() {
 		if err := adminServer.Serve(adminListener); !errors.Is(err, http.ErrServerClosed) {
 			failed(err)
@@ -72,7 +75,7 @@ func Serve(ctx context.Context, config Config, ports Ports) error {
 	})
 	// Without this file, `sinkhost sink … --data` only needs --admin instead.
 	_ = os.WriteFile(addressFile(config.Data), []byte(adminURL), 0o600)
-	config.Log.Info("serving", "listen", listeners[0].Addr().String(), "admin", listeners[1].Addr().String(), "engine", config.Engine, "connectors", connectorNames(h))
+	config.Log.Info("serving", "listen", listeners[0].Addr().String(), "admin", listeners[1].Addr().String(), "console", adminURL, "engine", config.Engine, "connectors", connectorNames(h))
 
 	<-ctx.Done()
 	config.Log.Info("shutting down")

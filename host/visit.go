@@ -44,7 +44,7 @@ func Visit(ctx context.Context, config Config, use func(address, token string) e
 		return errors.Join(err, closeHost())
 	}
 	pipelines := Pipelines(h).Supervise(true)
-	server := admin.NewServer(admin.Config{Host: h, Pipelines: pipelines, Ready: func() bool { return false }, Loopback: true})
+	server := admin.NewServer(admin.Config{Host: h, Pipelines: pipelines, Ready: func() bool { return false }, Version: config.Version, Engine: config.Engine, Loopback: true})
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) })
 	err = use(listener.Addr().String(), token)

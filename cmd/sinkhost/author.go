@@ -11,6 +11,8 @@ import (
 	"github.com/sinkhost/sinkhost/host/kit"
 )
 
+var languages = []string{"go", "rust", "c"}
+
 func newCommand() *cobra.Command {
 	var lang string
 	cmd := &cobra.Command{
@@ -21,7 +23,7 @@ manifest, a test, a README and the SDK.`,
 		Example: "  sinkhost plugin new acme --lang rust",
 		Args:    cobra.ExactArgs(1),
 		PreRunE: func(*cobra.Command, []string) error {
-			if !slices.Contains([]string{"go", "rust", "c"}, lang) {
+			if !slices.Contains(languages, lang) {
 				return fmt.Errorf("--lang %q is not go, rust or c", lang)
 			}
 			return nil
@@ -42,9 +44,10 @@ manifest, a test, a README and the SDK.`,
 func buildCommand() *cobra.Command {
 	var output, module string
 	cmd := &cobra.Command{
-		Use:   "build [FOLDER]",
-		Short: "Compile the Go, Rust or C connector in a folder into NAME.wasm",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "build [FOLDER]",
+		Short:   "Compile the Go, Rust or C connector in a folder into NAME.wasm",
+		Example: "  sinkhost plugin build\n  sinkhost plugin build acme -o acme.wasm",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: work(func(cmd *cobra.Command, args []string) (err error) {
 			dir, path := append(args, ".")[0], ""
 			if module != "" {
@@ -65,9 +68,10 @@ func buildCommand() *cobra.Command {
 
 func sdkCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "sdk [FOLDER]",
-		Short: "Replace a connector's folder sinkhost-sdk by the SDK of this release",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "sdk [FOLDER]",
+		Short:   "Replace a connector's folder sinkhost-sdk by the SDK of this release",
+		Example: "  sinkhost plugin sdk acme",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: work(func(_ *cobra.Command, args []string) error {
 			folder, err := kit.RenewSDK(append(args, ".")[0])
 			if err == nil {

@@ -79,7 +79,7 @@ func (a *adminFlags) with(run func(cmd *cobra.Command, args []string, client rem
 
 // listing completes a command that prints the answer of one GET, as a table or with --json as it is.
 func listing[T any](flags *adminFlags, cmd *cobra.Command, path func() string, table func(T) error) *cobra.Command {
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	asJSON := jsonFlag(cmd)
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = flags.with(func(cmd *cobra.Command, _ []string, client remote.Client) error {
 		var answer T

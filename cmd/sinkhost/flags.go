@@ -105,7 +105,7 @@ func (h *hostFlags) check() (err error) {
 	case h.logFormat != "text" && h.logFormat != "json":
 		return fmt.Errorf("--log-format %q is not text or json", h.logFormat)
 	}
-	c.Log = h.newLog(h.logLevel)
+	c.Version, c.Log = version, h.newLog(h.logLevel)
 	bundled := host.BundledPlugins()
 	c.Plugins, c.Bundled = append(bundled, c.Plugins...), len(bundled)
 	return nil

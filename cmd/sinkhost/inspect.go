@@ -33,11 +33,12 @@ type neededGrant struct {
 
 func inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "inspect FILE",
-		Short: "Show what a module is and what it will ask for, without compiling or running it",
-		Args:  cobra.ExactArgs(1),
+		Use:     "inspect FILE",
+		Short:   "Show what a module is and what it will ask for, without compiling or running it",
+		Example: "  sinkhost plugin inspect acme.wasm",
+		Args:    cobra.ExactArgs(1),
 	}
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	asJSON := jsonFlag(cmd)
 	cmd.RunE = work(func(_ *cobra.Command, args []string) error {
 		p, wasm, err := registry.Read(args[0])
 		if err != nil {

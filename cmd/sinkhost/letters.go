@@ -13,7 +13,7 @@ import (
 
 func lettersCommand(flags *adminFlags) *cobra.Command {
 	export := &cobra.Command{
-		Use: "export SINK", Short: "Print the dead letters as JSON lines", Args: cobra.ExactArgs(1),
+		Use: "export SINK", Short: "Print the dead letters as JSON lines", Example: "  sinkhost sink dead-letters export orders > bad.jsonl", Args: cobra.ExactArgs(1),
 		RunE: flags.onSink(func(cmd *cobra.Command, _ []string, client remote.Client, path string) error {
 			return client.Copy(cmd.Context(), path+"/dead-letters", os.Stdout)
 		}),
@@ -32,6 +32,7 @@ func letterOrder(flags *adminFlags, verb, done, short string, set *properties) *
 	var all bool
 	cmd := &cobra.Command{
 		Use: verb + " SINK {FILE | --all}", Short: short, Args: cobra.RangeArgs(1, 2),
+		Example: fmt.Sprintf("  sinkhost sink dead-letters %s orders bad.jsonl\n  sinkhost sink dead-letters %[1]s orders --all", verb),
 		PreRunE: func(_ *cobra.Command, args []string) error {
 			if all == (len(args) == 2) {
 				return errors.New("give either a file that export wrote (- for standard input) or --all")

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -25,25 +24,37 @@ func main() {
 	sandbox.ActIfRehearsing()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	root := &cobra.Command{
-		Use:               "sinkhost",
-		Short:             "Deliver change streams through sandboxed WebAssembly connectors",
-		Version:           version,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+	cmd, err := rootCommand().ExecuteContextC(ctx)
+	code := exitCode(err)
+	if code == 1 || code == 2 {
+		fmt.Fprintln(os.Stderr, "sinkhost:", progress.Harmless(err.Error()))
 	}
-	root.AddCommand(runCommand(), serveCommand(), pipelineCommand(), pluginCommand(), sinkCommand(), tenantCommand(), auditCommand())
-	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return
+	if code == 2 {
+		fmt.Fprintf(os.Stderr, "Run `%s --help` for usage.\n", cmd.CommandPath())
 	}
-	fmt.Fprintln(os.Stderr, "sinkhost:", progress.Harmless(err.Error()))
-	if _, worked := errors.AsType[failure](err); worked {
-		os.Exit(1)
-	}
-	fmt.Fprintf(os.Stderr, "Run `%s --help` for usage.\n", cmd.CommandPath())
-	os.Exit(2)
+	os.Exit(code)
+}
+
+func rootCommand() *cobra.Command {
+	root := group("sinkhost", "Deliver change streams through sandboxed WebAssembly connectors",
+		runCommand(), serveCommand(), statusCommand(), pipelineCommand(), pluginCommand(), sinkCommand(), tenantCommand(), auditCommand(), versionCommand())
+	root.Long = `Deliver files and change streams into folders, databases, queues and lake tables, through sandboxed
+WebAssembly connectors.
+
+A command exits with 0 when it has worked, with 1 when its work has failed, and with 2 when it was
+called wrongly.`
+	root.Example = `  sinkhost run --from orders.csv --to out
+  sinkhost serve --allow-dir out
+  sinkhost status`
+	root.Version, root.SilenceErrors, root.SilenceUsage = version, true, true
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) }
+	root.SetHelpCommand(helpCommand())
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Short, completion.Example = "Print the completion script for a shell", "  source <(sinkhost completion bash)"
+	completion.Args, completion.RunE = knownCommand, root.RunE
+	polish(root)
+	return root
 }
 
 // work marks the errors of run as failures.
@@ -54,14 +65,4 @@ func work(run func(cmd *cobra.Command, args []string) error) func(*cobra.Command
 		}
 		return nil
 	}
-}
-
-// group returns a command that only holds others.
-func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: short, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(commands...)
-	return cmd
 }

@@ -19,7 +19,7 @@ import (
 func pipelineCommand() *cobra.Command {
 	flags := &adminFlags{}
 	cmd := group("pipeline", "Manage the pipelines that a serving host runs",
-		applyCommand(flags), pipelineListCommand(flags), statusCommand(flags),
+		applyCommand(flags), pipelineListCommand(flags), pipelineStatusCommand(flags),
 		orderCommand(flags, pipeline.Suspend, "", "Commit, and stand still until resumed"),
 		orderCommand(flags, pipeline.Resume, "", "Start a pipeline that is suspended, failed or finished"),
 		orderCommand(flags, pipeline.Checkpoint, " [GROUP...]", "Commit now"),
@@ -31,7 +31,9 @@ func pipelineCommand() *cobra.Command {
 
 These commands talk to the running host at --admin. Given --data or --state instead, they work on
 that journal, also when no host is running; those that reach a source or a target then need its grants.`
+	cmd.Example = "  sinkhost pipeline apply orders.yaml\n  sinkhost pipeline status orders"
 	flags.register(cmd.PersistentFlags())
+	completeByUse(cmd, "NAME", flags.pipelineNames())
 	return cmd
 }
 
@@ -66,19 +68,24 @@ func lagText(lag *pipeline.Lag) string {
 }
 
 func pipelineListCommand(flags *adminFlags) *cobra.Command {
-	return listing(flags, &cobra.Command{Use: "list", Short: "List the pipelines"},
-		func() string { return "/v1/pipelines" }, func(all admin.Pipelines) error {
-			table := newTable("PIPELINE\tTENANT\tSTATE\tGROUPS\tLAG\tCOMMITTED\tERROR")
-			for _, p := range all.Pipelines {
-				_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%d\t%s\n", p.Name, p.Tenant, p.State, p.ActiveGroups, lagText(p.Lag), p.Committed, oneLine(p.Error))
-			}
-			return table.Flush()
-		})
+	return listing(flags, &cobra.Command{Use: "list", Short: "List the pipelines", Example: "  sinkhost pipeline list --tenant acme"},
+		func() string { return "/v1/pipelines" }, func(all admin.Pipelines) error { return printPipelines("", all.Pipelines) })
 }
 
-func statusCommand(flags *adminFlags) *cobra.Command {
-	cmd := &cobra.Command{Use: "status NAME", Short: "Show a pipeline's state, lag, task groups and offsets", Args: cobra.ExactArgs(1)}
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+func printPipelines(before string, all []pipeline.Status) error {
+	table := newTable(before + "PIPELINE\tTENANT\tSTATE\tGROUPS\tLAG\tCOMMITTED\tERROR")
+	for _, p := range all {
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%d\t%s\n", p.Name, p.Tenant, p.State, p.ActiveGroups, lagText(p.Lag), p.Committed, oneLine(p.Error))
+	}
+	return table.Flush()
+}
+
+func pipelineStatusCommand(flags *adminFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "status NAME", Short: "Show a pipeline's state, lag, task groups and offsets",
+		Example: "  sinkhost pipeline status orders", Args: cobra.ExactArgs(1),
+	}
+	asJSON := jsonFlag(cmd)
 	cmd.RunE = flags.with(func(cmd *cobra.Command, args []string, client remote.Client) error {
 		var p pipeline.Details
 		if err := client.Get(cmd.Context(), "/v1/pipelines/"+url.PathEscape(args[0]), &p); err != nil {
@@ -125,6 +132,7 @@ func orderCommand(flags *adminFlags, verb pipeline.Verb, more, short string) *co
 	var arguments pipeline.Arguments
 	cmd := &cobra.Command{
 		Use: string(verb) + " NAME" + more, Short: short, Args: cobra.MinimumNArgs(1),
+		Example: "  sinkhost pipeline " + string(verb) + " orders" + map[pipeline.Verb]string{pipeline.Handoff: " 0 1", pipeline.ResetOffsets: " 0=1200 1=0"}[verb],
 		PreRunE: func(_ *cobra.Command, args []string) error {
 			offsets := properties{}
 			for _, arg := range args[1:] {

@@ -8,8 +8,12 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/spf13/cobra"
+
 	"github.com/sinkhost/sinkhost/host/pipeline/progress"
 )
+
+func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
 
 func printJSON(value any) error {
 	var text strings.Builder

@@ -18,8 +18,9 @@ func serveCommand() *cobra.Command {
 	var maxMessage string
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve RisingWave's sink protocol over gRPC",
-		Long: `Serve RisingWave's sink protocol over gRPC.
+		Short: "Run a host: gRPC for clients, stored pipelines, and the console",
+		Long: `Run a host. It serves RisingWave's sink protocol over gRPC, keeps the pipelines of its journal running,
+and has the admin API and the console at --admin.
 
 Connectors can reach nothing until --allow-net, --allow-dir or --config grants it. Each flag can
 also be set in the environment: --allow-net as SINKHOST_ALLOW_NET, with commas between values.`,
@@ -37,7 +38,7 @@ also be set in the environment: --allow-net as SINKHOST_ALLOW_NET, with commas b
 		}),
 	}
 	cmd.Flags().StringVar(&ports.Listen, "listen", "127.0.0.1:50051", "`address` of the gRPC server")
-	cmd.Flags().StringVar(&ports.Admin, "admin", defaultAdmin, "`address` of the admin HTTP API")
+	cmd.Flags().StringVar(&ports.Admin, "admin", defaultAdmin, "`address` of the admin HTTP API and the console")
 	cmd.Flags().StringVar(&maxMessage, "max-message", fmt.Sprint(chunk.MaxMessageSize>>20, "MiB"), "the largest gRPC message, as a `size`")
 	cmd.Flags().BoolVar(&flags.config.Tenants.AllowUnauthenticated, "allow-unauthenticated", false, "allow listening beyond loopback where no credentials are asked for")
 	flags.register(cmd.Flags())

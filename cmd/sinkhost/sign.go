@@ -17,8 +17,9 @@ import (
 
 func keygenCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "keygen NAME",
-		Short: "Make a pair of signing keys, NAME.key and NAME.pub",
+		Use:     "keygen NAME",
+		Short:   "Make a pair of signing keys, NAME.key and NAME.pub",
+		Example: "  sinkhost plugin keygen acme",
 		Long: `Make a pair of Ed25519 keys in PEM. NAME.key signs, and only its owner can read it; NAME.pub is for
 those who are to trust it. Neither file is ever overwritten.`,
 		Args: cobra.ExactArgs(1),
@@ -49,10 +50,11 @@ those who are to trust it. Neither file is ever overwritten.`,
 func signCommand() *cobra.Command {
 	var keyFile, output string
 	cmd := &cobra.Command{
-		Use:   "sign FILE --key KEY",
-		Short: "Add a signature to a module",
-		Long:  "Add a signature to a module, beside those that it has. The file's SHA-256 changes.",
-		Args:  cobra.ExactArgs(1),
+		Use:     "sign FILE --key KEY",
+		Short:   "Add a signature to a module",
+		Example: "  sinkhost plugin sign acme.wasm --key acme.key",
+		Long:    "Add a signature to a module, beside those that it has. The file's SHA-256 changes.",
+		Args:    cobra.ExactArgs(1),
 		RunE: work(func(_ *cobra.Command, args []string) error {
 			private, err := trust.LoadPrivate(keyFile)
 			if err != nil {
@@ -87,9 +89,10 @@ func trustFlag(cmd *cobra.Command) *[]string {
 
 func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "verify FILE --trust-key KEY",
-		Short: "Check that a trusted key has signed a module",
-		Args:  cobra.ExactArgs(1),
+		Use:     "verify FILE --trust-key KEY",
+		Short:   "Check that a trusted key has signed a module",
+		Example: "  sinkhost plugin verify acme.wasm --trust-key acme.pub",
+		Args:    cobra.ExactArgs(1),
 	}
 	keys := trustFlag(cmd)
 	cmd.PreRunE = func(*cobra.Command, []string) error {

@@ -25,7 +25,9 @@ These commands talk to the running host at --admin. Given --data or --state inst
 that journal, also when no host is running; those that reach the target then need its grants.
 
 SINK is a sink's name, DATABASE.NAME, either with #ID after it, or the id alone.`
+	cmd.Example = "  sinkhost sink list\n  sinkhost sink timeline orders"
 	flags.register(cmd.PersistentFlags())
+	completeByUse(cmd, "SINK", flags.sinkNames())
 	return cmd
 }
 
@@ -48,7 +50,7 @@ func epochText(epoch *uint64) string {
 }
 
 func sinkListCommand(flags *adminFlags) *cobra.Command {
-	return listing(flags, &cobra.Command{Use: "list", Short: "List the sinks"},
+	return listing(flags, &cobra.Command{Use: "list", Short: "List the sinks", Example: "  sinkhost sink list --data sinkhost-data"},
 		func() string { return "/v1/timelines" }, func(all admin.Timelines) error {
 			table := newTable("SINK\tTENANT\tLAST COMMITTED\tDEAD LETTERS\tTIMELINE")
 			for _, s := range all.Sinks {
@@ -59,7 +61,7 @@ func sinkListCommand(flags *adminFlags) *cobra.Command {
 }
 
 func streamsCommand(flags *adminFlags) *cobra.Command {
-	return listing(flags, &cobra.Command{Use: "streams", Short: "List the streams that are open on the host, with the version that each runs"},
+	return listing(flags, &cobra.Command{Use: "streams", Short: "List the streams that are open on the host, with the version that each runs", Example: "  sinkhost sink streams --json"},
 		func() string { return "/v1/sinks" }, func(all admin.Sinks) error {
 			table := newTable("SINK\tTENANT\tROLE\tCONNECTOR\tVERSION\tSHA-256\tROWS\tEPOCH")
 			for _, s := range all.Sinks {
@@ -80,7 +82,7 @@ func timelineCommand(flags *adminFlags) *cobra.Command {
 	var asJSON bool
 	var last uint
 	cmd := &cobra.Command{
-		Use: "timeline SINK", Short: "Show a sink's epochs", Args: cobra.ExactArgs(1),
+		Use: "timeline SINK", Short: "Show a sink's epochs", Example: "  sinkhost sink timeline shop.orders#1 --last 10", Args: cobra.ExactArgs(1),
 		RunE: flags.onSink(func(cmd *cobra.Command, _ []string, client remote.Client, path string) error {
 			var timeline admin.Timeline
 			if err := client.Get(cmd.Context(), path, &timeline); err != nil {
@@ -122,7 +124,8 @@ func skipCommand(flags *adminFlags) *cobra.Command {
 		Long: `Give up an epoch whose commit is stuck. Its staged rows are removed and never delivered, and the
 client's commits of it are answered as if they had succeeded. A pipeline reads the rows again, unless
 another of its tables has committed its part of the epoch.`,
-		Args: cobra.ExactArgs(2),
+		Example: "  sinkhost sink skip orders 42 --set password=secret",
+		Args:    cobra.ExactArgs(2),
 		PreRunE: func(_ *cobra.Command, args []string) (err error) {
 			if epoch, err = strconv.ParseUint(args[1], 10, 64); err != nil {
 				return fmt.Errorf("%q is not an epoch", args[1])
@@ -155,7 +158,8 @@ func forgetCommand(flags *adminFlags) *cobra.Command {
 		Long: `Clean up after a sink that no client will open again. A prepared commit is finished; all other staged
 data and the sink's markers are removed from the target, and the sink from the journal. Committed
 rows stay.`,
-		Args: cobra.ExactArgs(1),
+		Example: "  sinkhost sink forget orders --set password=secret",
+		Args:    cobra.ExactArgs(1),
 		RunE: flags.onSink(func(cmd *cobra.Command, args []string, client remote.Client, path string) error {
 			outcome, err := client.Order(cmd.Context(), path+"/forget", admin.Order{Set: set, Force: force})
 			if err != nil {

@@ -19,7 +19,9 @@ import (
 )
 
 func tenantCommand() *cobra.Command {
-	return group("tenant", "Mint tokens, and look at tenants", tokenCommand(), revokeCommand(), tenantListCommand(), quotasCommand(), logsCommand())
+	cmd := group("tenant", "Mint tokens, and look at tenants", tokenCommand(), revokeCommand(), tenantListCommand(), quotasCommand(), logsCommand())
+	cmd.Example = "  sinkhost tenant token acme --config sinkhost.yaml\n  sinkhost tenant quotas"
+	return cmd
 }
 
 func configFlag(cmd *cobra.Command) *string {
@@ -71,10 +73,11 @@ file, which gains the tenant if it lacks it; otherwise it is printed on standard
 
 func revokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "revoke TOKEN --config FILE",
-		Short: "Take a token out of the configuration, which ends its streams",
-		Long:  "Take a token out of the configuration, which ends its streams. TOKEN is the token, its hash, or its id.",
-		Args:  cobra.ExactArgs(1),
+		Use:     "revoke TOKEN --config FILE",
+		Short:   "Take a token out of the configuration, which ends its streams",
+		Long:    "Take a token out of the configuration, which ends its streams. TOKEN is the token, its hash, or its id.",
+		Example: "  sinkhost tenant revoke \"$SINKHOST_TOKEN\" --config sinkhost.yaml",
+		Args:    cobra.ExactArgs(1),
 	}
 	config := configFlag(cmd)
 	_ = cmd.MarkFlagRequired("config")
@@ -98,7 +101,7 @@ func asking[T any](cmd *cobra.Command, path func() string, table func(T) error) 
 func tenantsPath() string { return "/v1/tenants" }
 
 func tenantListCommand() *cobra.Command {
-	return asking(&cobra.Command{Use: "list", Short: "List the tenants with their grants"}, tenantsPath, func(all admin.Tenants) error {
+	return asking(&cobra.Command{Use: "list", Short: "List the tenants with their grants", Example: "  sinkhost tenant list --json"}, tenantsPath, func(all admin.Tenants) error {
 		if all.ConfigError != "" {
 			fmt.Fprintln(os.Stderr, "The configuration file is refused:", oneLine(all.ConfigError))
 		}
@@ -117,7 +120,7 @@ func tenantListCommand() *cobra.Command {
 }
 
 func quotasCommand() *cobra.Command {
-	return asking(&cobra.Command{Use: "quotas", Short: "Show where each quota stands"}, tenantsPath, func(all admin.Tenants) error {
+	return asking(&cobra.Command{Use: "quotas", Short: "Show where each quota stands", Example: "  sinkhost tenant quotas --tenant acme"}, tenantsPath, func(all admin.Tenants) error {
 		table := newTable("TENANT\tQUOTA\tLIMIT\tUSED\tREACHED")
 		for _, t := range all.Tenants {
 			for kind := range quota.Kinds {
@@ -138,7 +141,7 @@ func lastFlag(cmd *cobra.Command, path string) func() string {
 }
 
 func logsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "logs", Short: "Show the end of a tenant's log"}
+	cmd := &cobra.Command{Use: "logs", Short: "Show the end of a tenant's log", Example: "  sinkhost tenant logs --tenant acme --last 20"}
 	return asking(cmd, lastFlag(cmd, "/v1/logs"), func(logs admin.Logs) error {
 		for _, line := range logs.Lines {
 			var head struct {
@@ -162,7 +165,7 @@ func logsCommand() *cobra.Command {
 }
 
 func auditCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "audit", Short: "Show the last loads and denials"}
+	cmd := &cobra.Command{Use: "audit", Short: "Show the last loads and denials", Example: "  sinkhost audit --last 20"}
 	return asking(cmd, lastFlag(cmd, "/v1/audit"), func(log admin.Audit) error {
 		table := newTable("TIME\tEVENT\tTENANT\tBY\tCONNECTOR\tDETAIL")
 		for _, e := range log.Events {

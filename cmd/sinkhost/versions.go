@@ -41,7 +41,8 @@ func listCommand() *cobra.Command {
 		Short: "List the connectors",
 		Long: `List the connectors of the host at --admin. Given --plugins instead, or when no host runs at the
 default address, list the bundled connectors and those in the folders.`,
-		Args: cobra.NoArgs,
+		Example: "  sinkhost plugin list --all",
+		Args:    cobra.NoArgs,
 		RunE: flags.with(func(cmd *cobra.Command, _ []string, client remote.Client) error {
 			named := cmd.Flags().Changed("admin") || cmd.Flags().Changed("data") || cmd.Flags().Changed("state")
 			if named || !typed(cmd.Flags(), "plugins") {
@@ -74,8 +75,9 @@ default address, list the bundled connectors and those in the folders.`,
 func changing(cmd *cobra.Command, method string, order func(argument string) (path string, body []byte, err error)) *cobra.Command {
 	flags := &adminFlags{}
 	flags.register(cmd.Flags())
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	asJSON := jsonFlag(cmd)
 	cmd.Args = cobra.ExactArgs(1)
+	completeByUse(cmd, "NAME", flags.connectorNames())
 	cmd.RunE = flags.with(func(cmd *cobra.Command, args []string, client remote.Client) error {
 		path, body, err := order(args[0])
 		if err != nil {
@@ -98,6 +100,7 @@ func pushCommand() *cobra.Command {
 Open streams move to it at their next checkpoint.
 
 A tenant's module is for that tenant alone. The operator's is for all, unless --tenant names one.`,
+		Example: "  sinkhost plugin push acme.wasm",
 	}, http.MethodPost, func(file string) (string, []byte, error) {
 		wasm, err := registry.ReadFile(file)
 		return "", wasm, err
@@ -105,7 +108,10 @@ A tenant's module is for that tenant alone. The operator's is for all, unless --
 }
 
 func rollbackCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "rollback NAME[@VERSION]", Short: "Go back to a connector's previous version, or to the version or digest given"}
+	cmd := &cobra.Command{
+		Use: "rollback NAME[@VERSION]", Short: "Go back to a connector's previous version, or to the version or digest given",
+		Example: "  sinkhost plugin rollback acme\n  sinkhost plugin rollback acme@1.0.0",
+	}
 	return changing(cmd, http.MethodPost, func(argument string) (string, []byte, error) {
 		name, to, err := namedVersion(argument)
 		return name + "/rollback?to=" + to, nil, err
@@ -113,7 +119,10 @@ func rollbackCommand() *cobra.Command {
 }
 
 func removeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "remove NAME[@VERSION]", Short: "Remove a connector's pushed versions, or the version or digest given"}
+	cmd := &cobra.Command{
+		Use: "remove NAME[@VERSION]", Short: "Remove a connector's pushed versions, or the version or digest given",
+		Example: "  sinkhost plugin remove acme@1.1.0",
+	}
 	return changing(cmd, http.MethodDelete, func(argument string) (string, []byte, error) {
 		name, version, err := namedVersion(argument)
 		return name + "?version=" + version, nil, err

@@ -1,4 +1,4 @@
-// Package admin is the HTTP API through which the operator, tenants and probes look at a host.
+// Package admin is the HTTP API and the console, through which the operator, tenants and probes look at a host.
 package admin
 
 import (
@@ -22,6 +22,8 @@ type Config struct {
 	Host      *sink.Host
 	Pipelines *pipeline.Supervisor
 	Ready     func() bool
+	// Version and Engine are the host's.
+	Version, Engine string
 	// Address is the one that the operator gave, and Loopback says what it led to.
 	Address  string
 	Loopback bool
@@ -39,6 +41,7 @@ func (a api) routes() []route {
 	routes := []route{
 		{"GET /metrics", a.metrics},
 		{"GET /v1/openapi.json", openAPI},
+		{"GET /v1/status", a.status},
 		{"GET /v1/plugins", a.plugins},
 		{"POST /v1/plugins", a.push},
 		{"POST /v1/plugins/{name}/rollback", a.rollback},
@@ -75,6 +78,7 @@ func NewServer(config Config) *http.Server {
 		}
 		_, _ = fmt.Fprintln(w, "ready")
 	})
+	a.serveConsole(mux)
 	for _, r := range a.routes() {
 		mux.Handle(r.pattern, a.guard(r.serve))
 	}

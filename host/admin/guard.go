@@ -49,11 +49,7 @@ func (a api) admit(w http.ResponseWriter, r *http.Request, serve func(*request) 
 		a.Host.Audit.Record(audit.Event{Kind: audit.AccessDenied, Actor: r.RemoteAddr, Detail: err.Error()})
 		return err
 	}
-	proof := tenant.Proof{Admin: true, Authorization: r.Header.Get("Authorization"), Remote: r.RemoteAddr}
-	if r.TLS != nil {
-		proof.Certificates = r.TLS.PeerCertificates
-	}
-	ctx, session, err := a.Host.Tenants.Admit(r.Context(), proof)
+	ctx, session, err := a.Host.Tenants.Admit(r.Context(), proofOf(r))
 	if err != nil {
 		return err
 	}
@@ -81,10 +77,26 @@ func (a api) admit(w http.ResponseWriter, r *http.Request, serve func(*request) 
 	return err
 }
 
-// checkOrigin keeps web pages out: by their own origin, and by a name of theirs that leads here.
-func (a api) checkOrigin(r *http.Request) error {
+func proofOf(r *http.Request) tenant.Proof {
+	proof := tenant.Proof{Admin: true, Authorization: r.Header.Get("Authorization"), Remote: r.RemoteAddr}
+	if r.TLS != nil {
+		proof.Certificates = r.TLS.PeerCertificates
+	}
+	return proof
+}
+
+// checkName keeps out the web pages that have made a name of theirs lead here.
+func (a api) checkName(r *http.Request) error {
 	if !a.answersTo(hostOf(r.Host)) {
 		return abi.Errorf(abi.Denied, "this API does not answer to the name %.100q; add it to admin_hosts in --config", hostOf(r.Host))
+	}
+	return nil
+}
+
+// checkOrigin keeps all other sites' pages out.
+func (a api) checkOrigin(r *http.Request) error {
+	if err := a.checkName(r); err != nil {
+		return err
 	}
 	asWrite := *r
 	asWrite.Method = http.MethodPost // the library lets any page read, and leaves the rest to the browser

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/host/grant/quota"
+	"github.com/sinkhost/sinkhost/host/health"
 	"github.com/sinkhost/sinkhost/host/journal"
 	"github.com/sinkhost/sinkhost/host/pipeline"
 	"github.com/sinkhost/sinkhost/host/sink"
@@ -66,6 +68,9 @@ var (
 	groupsDesc      = describe("pipeline_task_groups", "Active task groups.", "tenant", "pipeline")
 	committedDesc   = describe("pipeline_rows_committed_total", "Rows that a pipeline has committed.", "tenant", "pipeline")
 	restartsDesc    = describe("pipeline_restarts_total", "Failures after which a pipeline or one of its tasks started again.", "tenant", "pipeline")
+	troubleDesc     = ofSink("sink_trouble", "1 for the state of a sink that is healing, stuck, failed, slow or waiting.", "state")
+	lettersDesc     = ofSink("dead_letters", "Rows that are set aside, of the sinks that have any.")
+	journalDesc     = describe("journal_up", "1 if the journal could be read for this scrape.")
 	configDesc      = describe("config_refused", "1 while the configuration file is not in force.")
 )
 
@@ -115,6 +120,7 @@ func (s scrape) Collect(out chan<- prometheus.Metric) {
 			m.addPipeline(status)
 		}
 	}
+	m.addHealth(health.Examine(s.r.Context(), s.Host, s.Pipelines, s.r.tenant))
 	for key, total := range s.Host.Audit.Totals() {
 		if s.r.sees(key.Tenant) {
 			m.add(eventsDesc, counter, float64(total), key.Tenant, key.Kind)
@@ -142,6 +148,22 @@ func (m metrics) addSink(stats *sink.Stats, open map[abi.Role]float64) {
 		count, sum, buckets := latency.Read()
 		if metric, err := prometheus.NewConstHistogram(desc, count, sum, buckets, labels...); err == nil {
 			m <- metric
+		}
+	}
+}
+
+func (m metrics) addHealth(report health.Report) {
+	up := 1.0
+	if slices.ContainsFunc(report.Problems, func(p health.Problem) bool { return p.Kind == health.OfJournal }) {
+		up = 0
+	}
+	m.add(journalDesc, gauge, up)
+	for _, s := range report.Sinks {
+		if s.State.Troubled() {
+			m.add(troubleDesc, gauge, 1, append(labelsOf(s.Identity), string(s.State))...)
+		}
+		if s.DeadLetters > 0 {
+			m.add(lettersDesc, gauge, float64(s.DeadLetters), labelsOf(s.Identity)...)
 		}
 	}
 }

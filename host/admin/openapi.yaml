@@ -35,6 +35,14 @@ paths:
       responses:
         "200": {description: OpenAPI., content: {application/json: {schema: {type: object}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/status:
+    get:
+      operationId: status
+      summary: What is flowing, what is held up, and why
+      parameters: [{$ref: "#/components/parameters/tenant"}]
+      responses:
+        "200": {description: It is also the answer while the journal is away., content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/plugins:
     parameters: [{$ref: "#/components/parameters/tenant"}]
     get:
@@ -131,6 +139,7 @@ paths:
     get:
       operationId: exportLetters
       summary: The sink's dead letters, oldest first
+      parameters: [{name: limit, in: query, description: Only the first so many., schema: {type: integer, minimum: 1, maximum: 10000}}]
       responses:
         "200": {description: One letter a line., content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Letter"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -244,6 +253,49 @@ components:
         409: not possible in the present state. 429: over a quota. 503: try again.
       content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}
   schemas:
+    Overview:
+      type: object
+      properties:
+        version: {type: string}
+        engine: {type: string}
+        caller: {type: string, description: The tenant that asks. Absent for the operator.}
+        shared_journal: {type: boolean, description: Other hosts may have streams of its sinks.}
+        time: {type: string, format: date-time}
+        problems:
+          type: array
+          items:
+            type: object
+            properties:
+              kind: {type: string, description: "sink, pipeline, stream, module, configuration or journal. There may come more."}
+              tenant: {type: string}
+              name: {type: string}
+              timeline: {type: string, description: Of a sink.}
+              state: {type: string}
+              since: {type: string, format: date-time}
+              reason: {type: string}
+              remedy: {type: string}
+        pipelines: {type: array, items: {$ref: "#/components/schemas/Status"}}
+        sinks: {type: array, items: {$ref: "#/components/schemas/SinkHealth"}}
+    SinkHealth:
+      allOf:
+        - $ref: "#/components/schemas/JournalSink"
+        - type: object
+          description: Streams and counts are this host's, since it started.
+          properties:
+            label: {type: string}
+            pipeline: {type: string, description: The one that writes it.}
+            state: {type: string, description: "flowing, idle, closed, healing, stuck, failed, slow or waiting. There may come more."}
+            connector: {type: string}
+            versions: {type: array, items: {type: string}, description: Those that its open streams run.}
+            writers: {type: integer}
+            coordinators: {type: integer}
+            rows: {type: integer}
+            bytes: {type: integer}
+            commits: {type: integer}
+            commit_seconds: {type: number, description: The time of all those commits together.}
+            last_commit: {type: string, format: date-time}
+            staged_seconds: {type: number, description: The age of the oldest rows that are staged and not visible.}
+            last_error: {type: object, properties: {error: {type: string}, at: {type: string, format: date-time}}}
     Plugins:
       type: object
       properties:

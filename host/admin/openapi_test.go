@@ -87,7 +87,7 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 			compare(path+"."+name, field, listed[name].(object))
 		}
 	}
-	for _, value := range []any{Plugins{}, Sinks{}, Tenants{}, Logs{}, Audit{}, Timelines{}, Timeline{}, Order{}, Outcome{}, operator.Letter{}, Pipelines{}, pipeline.Details{}, pipeline.Arguments{}} {
+	for _, value := range []any{Overview{}, Plugins{}, Sinks{}, Tenants{}, Logs{}, Audit{}, Timelines{}, Timeline{}, Order{}, Outcome{}, operator.Letter{}, Pipelines{}, pipeline.Details{}, pipeline.Arguments{}} {
 		of := reflect.TypeOf(value)
 		compare(of.Name(), of, schemas[of.Name()].(object))
 	}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -92,18 +93,26 @@ func history(r *request, subject *operator.Subject) error {
 	return reply(r.w, Timeline{Sink: subject.Sink, Epochs: append([]journal.Entry{}, epochs...)})
 }
 
+var errEnough = errors.New("the limit is reached")
+
 func export(r *request, subject *operator.Subject) error {
-	if err := r.hold(quota.Streams, 1); err != nil {
+	left, err := r.limit()
+	if err = errors.Join(err, r.hold(quota.Streams, 1)); err != nil {
 		return err
 	}
 	r.w.Header().Set("Content-Type", "application/x-ndjson")
 	encoder, begun := json.NewEncoder(r.w), false
 	encoder.SetEscapeHTML(false)
-	err := subject.Export(r.Context(), func(letter operator.Letter) error {
+	err = subject.Export(r.Context(), func(letter operator.Letter) error {
+		if left--; left < 0 && r.URL.Query().Has("limit") {
+			return errEnough
+		}
 		begun = true
 		return encoder.Encode(letter)
 	})
-	if err != nil && begun {
+	if errors.Is(err, errEnough) {
+		return nil
+	} else if err != nil && begun {
 		panic(http.ErrAbortHandler) // so that the client cannot take a part for the whole
 	}
 	return err

@@ -76,8 +76,13 @@ func (c call) conclude(ctx context.Context, role abi.Role, of *sink.Sink, err er
 	}
 	if ctx.Err() != nil || errors.Is(err, errShuttingDown) {
 		log.Info("stream interrupted", "role", role, "cause", result.Message())
+		return result.Err()
+	}
+	log.Error("stream failed", "role", role, "code", result.Code().String(), "error", result.Message())
+	if failure := errors.New(result.Message()); of != nil && of.Timeline != nil {
+		of.Stats.Failed(failure)
 	} else {
-		log.Error("stream failed", "role", role, "code", result.Code().String(), "error", result.Message())
+		c.host.Refuse(c.tenant.Name, failure)
 	}
 	return result.Err()
 }

@@ -20,6 +20,8 @@ type activity struct {
 	streams []*Stream
 	// stats has, for each tenant, the sink that was last opened at the end.
 	stats map[string][]*Stats
+	// refusals has a *Setback for each tenant.
+	refusals sync.Map
 }
 
 // Stats counts what a sink has done on this host.
@@ -31,7 +33,8 @@ type Stats struct {
 	// commits and local writers' checkpoints.
 	Checkpoints, Commits Latency
 
-	streams int // guarded by activity.mu
+	condition condition
+	streams   int // guarded by activity.mu
 }
 
 // LatencyBounds are the upper ends of a Latency's buckets, in seconds.
@@ -96,12 +99,14 @@ type Stream struct {
 	release func()
 	rows    atomic.Int64
 	epoch   atomic.Uint64
+	busy    atomic.Int64
 }
 
 // Track lists an open stream until it is closed.
 func (s *Sink) Track(role abi.Role) *Stream {
 	stream, a := &Stream{Role: role, Opened: time.Now(), release: s.Host.Registry.Hold(s.Plugin)}, &s.Host.activity
 	stream.sink.Store(s)
+	s.Stats.condition.change(func() { s.Stats.condition.rest.Opened = stream.Opened })
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.streams = append(a.streams, stream)
@@ -137,8 +142,20 @@ func (s *Stream) Close() {
 // Received counts rows.
 func (s *Stream) Received(rows int) {
 	s.rows.Add(int64(rows))
-	s.Sink().Stats.Rows.Add(int64(rows))
+	if stats := s.Sink().Stats; rows > 0 {
+		stats.Rows.Add(int64(rows))
+		stats.condition.received.Store(time.Now().UnixNano())
+	}
 }
+
+// Enter notes that a call which may wait for the target begins.
+func (s *Stream) Enter() { s.busy.Store(time.Now().UnixNano()) }
+
+// Leave notes its end.
+func (s *Stream) Leave() { s.busy.Store(0) }
+
+// Busy returns when the call in progress began, or zero.
+func (s *Stream) Busy() time.Time { return timeOf(s.busy.Load()) }
 
 // Answered notes a writer's checkpoint or a coordinator's commit.
 func (s *Stream) Answered(epoch uint64) { s.epoch.Store(epoch) }

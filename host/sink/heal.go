@@ -37,13 +37,16 @@ func (s *Sink) Heal(ctx context.Context, err error, again func() error) error {
 			return fmt.Errorf("%w (still failing after %s, which is the %s)", err, limit, setting)
 		}
 		s.Log.Warn("healing", "error", err)
+		done := s.Stats.heals(err)
 		select {
 		case <-ctx.Done():
+			done()
 			return err
 		case <-time.After(min(backoff/2+rand.N(backoff/2), left)):
 		}
 		s.Stats.Retries.Add(1)
 		err = again()
+		done()
 	}
 	return err
 }

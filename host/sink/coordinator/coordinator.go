@@ -95,6 +95,8 @@ func (c *Coordinator) disconnect() {
 // Commit publishes the stages that the metadata names, or answers a repeat.
 func (c *Coordinator) Commit(ctx context.Context, epoch uint64, metadata [][]byte) error {
 	began := time.Now()
+	c.stream.Enter()
+	defer c.stream.Leave()
 	c.follow(ctx)
 	ids, err := c.sink.Stages(metadata)
 	if err == nil {
@@ -109,7 +111,7 @@ func (c *Coordinator) Commit(ctx context.Context, epoch uint64, metadata [][]byt
 	if err == nil {
 		faultpoint.Reach(faultpoint.BeforeReply)
 		c.stream.Answered(epoch)
-		c.sink.Stats.Commits.Since(began)
+		c.sink.Stats.Committed(began)
 	}
 	return err
 }

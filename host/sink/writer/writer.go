@@ -100,6 +100,8 @@ func (w *Writer) chooseMode(ctx context.Context) error {
 // may come from this or any later call. If acknowledge is not nil, such a call may run it, once every
 // row up to these is durable and visible.
 func (w *Writer) Write(ctx context.Context, fill func(*batch.Builder) error, acknowledge func() error) error {
+	w.stream.Enter()
+	defer w.stream.Leave()
 	in := w.buffer.inbox()
 	from := in.rows.Len()
 	if err := fill(in.rows); err != nil {
@@ -171,6 +173,8 @@ func (w *Writer) EndEpoch() {
 // metadata is nil. In coordinated mode they are staged, and the metadata is for the coordinator.
 func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte, err error) {
 	began := time.Now()
+	w.stream.Enter()
+	defer w.stream.Leave()
 	w.EndEpoch()
 	stage, err := w.seal(ctx, epoch)
 	if err != nil {
@@ -188,7 +192,7 @@ func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte,
 	if w.mode == abi.Coordinated {
 		metadata = w.sink.Metadata(stage)
 	} else if w.received > 0 {
-		w.sink.Stats.Commits.Since(began)
+		w.sink.Stats.Committed(began)
 	}
 	w.follow(ctx)
 	w.stream.Answered(epoch)
