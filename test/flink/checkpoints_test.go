@@ -73,6 +73,48 @@ func TestBarriersThatAreNotAligned(t *testing.T) {
 	f.hasFirst(2000)
 }
 
+// A barrier that overtook a writer's report would have its rows rolled back, and Flink would bring the report back at each restart.
+func TestUnalignedCheckpoints(t *testing.T) {
+	c, f := newCluster(t), folder{t, startHost(t)}
+	start := func(parallelism int, savepoint string) {
+		c.start(c.newJob(parallelism, table("ids", "id BIGINT PRIMARY KEY NOT ENFORCED", options("connector=fs", "fs.path="+f.host.Dir, "type=append-only"), f.host), f.sql()[1]).
+			restarting().from(savepoint).with("execution.checkpointing.unaligned.enabled=true", "execution.checkpointing.interval=20ms",
+			"execution.checkpointing.min-pause=0ms", "table.exec.sink.require-on-conflict=false"))
+	}
+	start(4, "")
+	for n := 10_000; n <= 100_000; n += 10_000 {
+		if c.feed(n); n%40_000 == 0 {
+			c.do("terminate", nil)
+		}
+	}
+	c.do("checkpoint", nil)
+	start(2, c.save("stop"))
+	c.finish(110_000)
+	f.hasFirst(110_000)
+}
+
+func TestTheLastRowsNeedALastCheckpoint(t *testing.T) {
+	c, f := newCluster(t), folder{t, startHost(t)}
+	const option = "execution.checkpointing.checkpoints-after-tasks-finish"
+	c.do("limit", 10)
+	c.do("end", 100)
+	c.do("submit", c.newJob(2, f.sql()...).restarting().with(option+"=false"))
+	c.fails("await", nil, option)
+	if attempt := c.status().Attempt; attempt > 0 {
+		t.Errorf("the job was restarted %d times", attempt)
+	}
+
+	t.Log("a savepoint that drains the job is one")
+	c.do("end", 0)
+	c.start(c.newJob(2, f.sql()...))
+	c.feed(10)
+	drained := c.save("drain")
+	f.hasFirst(10)
+	c.start(c.newJob(4, f.sql()...).from(drained))
+	c.finish(20)
+	f.hasFirst(20)
+}
+
 func TestEndOfInput(t *testing.T) {
 	c, f := newCluster(t), folder{t, startHost(t)}
 	t.Log("writers that end at different times, with a failure between")

@@ -200,7 +200,7 @@ func (c cluster) finish(n int) {
 	c.do("await", nil)
 }
 
-// save takes a savepoint, with the verb "savepoint" or "stop". Flink tells no committer of the first kind.
+// save takes a savepoint, with the verb "savepoint", "stop" or "drain". Flink tells no committer of the first kind.
 func (c cluster) save(verb string) (path string) {
 	c.t.Helper()
 	rig.Must(c.t, c.try(verb, "file://"+c.t.TempDir(), &path))

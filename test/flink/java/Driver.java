@@ -84,8 +84,8 @@ public final class Driver {
             case "savepoint" -> {
                 return cluster.triggerSavepoint(job, argument.asText(), false, SavepointFormatType.CANONICAL).get();
             }
-            case "stop" -> {
-                return cluster.stopWithSavepoint(job, argument.asText(), false, SavepointFormatType.CANONICAL).get();
+            case "stop", "drain" -> {
+                return cluster.stopWithSavepoint(job, argument.asText(), verb.equals("drain"), SavepointFormatType.CANONICAL).get();
             }
             case "submit" -> submit(argument);
             case "await" -> cluster.requestJobResult(job).get().toJobExecutionResult(Driver.class.getClassLoader());

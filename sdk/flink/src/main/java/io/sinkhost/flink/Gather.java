@@ -8,6 +8,7 @@ import org.apache.flink.api.common.state.ListState;
 import org.apache.flink.api.common.state.ListStateDescriptor;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.runtime.execution.SuppressRestartsException;
 import org.apache.flink.runtime.jobgraph.JobType;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.runtime.state.StateSnapshotContext;
@@ -46,6 +47,10 @@ final class Gather extends AbstractStreamOperator<CommittableMessage<Staged>> im
             return;
         } else if (getContainingTask().getJobConfiguration().get(CheckpointingOptions.CHECKPOINTING_INTERVAL) == null) {
             LOG.warn("Without checkpoints, sink \"{}\" commits only at the end of its input", destination.name());
+        } else if (!getContainingTask().getConfiguration().getConfiguration().get(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH)) {
+            // Flink's committer would wait for a last checkpoint, and the job would succeed without one.
+            throw new SuppressRestartsException(new IllegalStateException("sink \"" + destination.name() + "\": leave '"
+                    + CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH.key() + "' on, or the rows at the end of the input would never be committed"));
         }
         try (Coordinator coordinator = new Coordinator(destination)) {
             long committed = coordinator.lastCommitted();
