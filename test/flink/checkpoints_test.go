@@ -2,6 +2,7 @@ package flink_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -185,4 +186,53 @@ func TestNewJobsAndOlderSavepoints(t *testing.T) {
 	c.start(c.newJob(2, f.sql("sinkhost.allow-older-savepoint=true")...).from(uncommitted))
 	c.finish(70)
 	f.has([2]int{0, 40}, [2]int{0, 50}, [2]int{0, 5}, [2]int{60, 70})
+}
+
+// In both cases, the savepoint knows a higher epoch than the sink's last.
+func TestOlderSavepointsWithHigherEpochs(t *testing.T) {
+	c, f := newCluster(t), folder{t, startHost(t)}
+	older := func(savepoint string, rows int) {
+		t.Helper()
+		c.do("end", 100)
+		c.do("submit", c.newJob(2, f.sql()...).from(savepoint))
+		c.fails("await", nil, "older than the sink's last commit")
+		c.do("end", 0)
+		f.hasFirst(rows)
+	}
+	deliver := func(rows int) {
+		t.Helper()
+		c.feed(rows)
+		c.do("checkpoint", nil)
+		f.hasFirst(rows)
+	}
+
+	t.Log("its staged rows have been delivered from an earlier savepoint")
+	c.start(c.newJob(2, f.sql()...))
+	earlier := c.save("savepoint")
+	c.do("checkpoint", nil)
+	c.feed(10)
+	later := c.save("savepoint")
+	c.do("cancel", nil)
+	c.start(c.newJob(2, f.sql()...).from(earlier))
+	deliver(10)
+	c.do("cancel", nil)
+	older(later, 10)
+
+	t.Log("the job has moved to a new journal, where its epochs began again")
+	f = folder{t, startHost(t)}
+	c.do("submit", c.newJob(2, f.sql()...))
+	c.finish(1)
+	c.do("end", 0)
+	rig.Must(t, os.RemoveAll(f.host.Dir))
+	rig.Must(t, os.Mkdir(f.host.Dir, 0o755))
+	c.start(c.newJob(2, f.sql()...))
+	deliver(10)
+	moved := c.save("stop")
+	f.host = rig.Start(t, rig.Options{Connectors: []string{rig.FS}, Dir: f.host.Dir})
+	c.start(c.newJob(2, f.sql()...).from(moved))
+	deliver(20)
+	earlier = c.save("savepoint")
+	deliver(30)
+	c.do("cancel", nil)
+	older(earlier, 30)
 }

@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.TreeSet;
 import org.apache.flink.api.common.state.ListState;
 import org.apache.flink.api.common.state.ListStateDescriptor;
 import org.apache.flink.api.common.typeinfo.Types;
@@ -22,14 +23,15 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 /** The one operator between writers and committer. It makes one commit of all that a checkpoint covers, and checks where the job stands. */
 final class Gather extends AbstractStreamOperator<CommittableMessage<Staged>> implements OneInputStreamOperator<CommittableMessage<Staged>, CommittableMessage<Staged>> {
     private static final long serialVersionUID = 1;
+    private static final int KEPT_EPOCHS = 1000;
 
     private final Destination destination;
     private transient List<Staged> waiting;
     private transient boolean streaming;
     private transient long base;
     private transient long lastCheckpoint;
-    /** The highest epoch that this job can have committed, which the state keeps. */
-    private transient long highest;
+    /** The latest epochs at which this job can have left the sink, which the state keeps. A host may commit each span by itself. */
+    private transient TreeSet<Long> own;
     private transient ListState<Long> state;
 
     Gather(Destination destination) {
@@ -41,7 +43,9 @@ final class Gather extends AbstractStreamOperator<CommittableMessage<Staged>> im
         super.initializeState(context);
         waiting = new ArrayList<>();
         lastCheckpoint = context.getRestoredCheckpointId().orElse(0);
-        state = context.getOperatorStateStore().getListState(new ListStateDescriptor<>("highest-epoch-v1", Types.LONG));
+        state = context.getOperatorStateStore().getListState(new ListStateDescriptor<>("epochs-v1", Types.LONG));
+        own = new TreeSet<>();
+        state.get().forEach(own::add);
         streaming = getContainingTask().getEnvironment().getJobType() == JobType.STREAMING;
         if (!streaming) { // the one commit comes after every writer has ended, so they need not agree on a base
             return;
@@ -54,17 +58,16 @@ final class Gather extends AbstractStreamOperator<CommittableMessage<Staged>> im
         }
         try (Coordinator coordinator = new Coordinator(destination)) {
             long committed = coordinator.lastCommitted();
-            for (long restored : state.get()) {
-                if (committed > restored && !destination.allowOlderSavepoint) {
-                    throw destination.olderSavepoint(restored, committed);
-                }
-                highest = restored;
+            // A job from an earlier savepoint can have committed this one's staged rows under an epoch below theirs.
+            if (own.lower(committed) != null && !own.contains(committed) && !destination.allowOlderSavepoint) {
+                throw destination.olderSavepoint(own.last(), committed);
             }
             base = Epochs.base(committed, lastCheckpoint);
             if (base > committed) {
                 coordinator.commit(base, List.of());
             }
-            highest = Math.max(highest, Math.max(base, committed));
+            own.removeIf(epoch -> epoch > Epochs.after(base, lastCheckpoint)); // those of a journal that is gone
+            own.add(Math.max(base, committed));
         }
     }
 
@@ -101,11 +104,11 @@ final class Gather extends AbstractStreamOperator<CommittableMessage<Staged>> im
             if (staged.epoch() < before) {
                 epoch = Math.max(epoch, staged.epoch());
                 metadata.addAll(staged.metadata());
+                own.add(staged.epoch());
             }
         }
         waiting.removeIf(staged -> staged.epoch() < before);
         if (!metadata.isEmpty()) {
-            highest = Math.max(highest, epoch);
             output.collect(new StreamRecord<>(new CommittableSummary<>(0, 1, checkpoint, 1, 0)));
             output.collect(new StreamRecord<>(new CommittableWithLineage<>(new Staged(base, epoch, metadata), checkpoint, 0)));
         }
@@ -114,6 +117,9 @@ final class Gather extends AbstractStreamOperator<CommittableMessage<Staged>> im
     @Override
     public void snapshotState(StateSnapshotContext context) throws Exception {
         super.snapshotState(context);
-        state.update(List.of(highest));
+        while (own.size() > KEPT_EPOCHS) {
+            own.pollFirst();
+        }
+        state.update(List.copyOf(own));
     }
 }
