@@ -49,13 +49,14 @@ toolchains:
 env:
 	@printf 'export PATH=%s:"$$PATH"\n' "'"'$(CURDIR)/.cache/rust/bin:$(CURDIR)/.cache/c/bin'"'"
 
+# DEMO=-stay keeps it running, for a look at the console.
 demo: build
-	@$(WITH_POSTGRES) $(GO) run ./examples/demo
+	@$(WITH_POSTGRES) $(GO) run ./examples/demo $(DEMO)
 
 # Tests build the modules that they run, which Go's cache of test results cannot see. The longest
 # package goes first, or it would end up running alone. Packages of one run share what they build.
 test: toolchains
-	for server in kafka mariadb redis opensearch cassandra s3 readers iceberg nats influxdb registry flink; do scripts/$$server.sh || exit; done
+	for server in kafka mariadb redis opensearch cassandra s3 readers iceberg nats influxdb registry flink chromium promtool; do scripts/$$server.sh || exit; done
 	$(WITH_POSTGRES) $(WITH_TOOLCHAINS) SINKHOST_TEST_RUN=$$$$-$$(date +%s) $(GO) test -count=1 -timeout 25m ./test/pipelines ./...
 
 test-short:
@@ -84,6 +85,7 @@ lint: $(LINT) toolchains
 	scripts/readers.sh
 	@if [ -x $(RUFF) ]; then $(RUFF) check . && $(RUFF) format --check .; else echo "Without ruff, the Python scripts are not linted."; fi
 	scripts/java-lint.sh
+	scripts/js-lint.sh
 
 generate: $(BUF) $(GEN_GO) $(GEN_GRPC)
 	cd proto && PATH="$(CURDIR)/$(GEN_GO):$(CURDIR)/$(GEN_GRPC):$$PATH" ../$(BUF)/buf generate
@@ -93,17 +95,22 @@ $(TOOLS)/%:
 	GOBIN="$(CURDIR)/$@.partial" $(GO) install $(PACKAGE)@$(lastword $(subst @, ,$@))
 	mv $@.partial $@
 
+install: TO = $(DESTDIR)$(PREFIX)
 install: build
-	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/sinkhost/plugins"
-	install -m 755 bin/sinkhost "$(DESTDIR)$(PREFIX)/bin/"
-	install -m 644 $(PLUGINS) "$(DESTDIR)$(PREFIX)/lib/sinkhost/plugins/"
+	install -d "$(TO)"/bin "$(TO)"/lib/sinkhost/plugins "$(TO)"/share/sinkhost
+	install -d "$(TO)"/share/bash-completion/completions "$(TO)"/share/zsh/site-functions "$(TO)"/share/fish/vendor_completions.d
+	install -m 755 bin/sinkhost "$(TO)"/bin/
+	install -m 644 $(PLUGINS) "$(TO)"/lib/sinkhost/plugins/
+	install -m 644 deploy/* "$(TO)"/share/sinkhost/
+	bin/sinkhost completion bash > "$(TO)"/share/bash-completion/completions/sinkhost
+	bin/sinkhost completion zsh > "$(TO)"/share/zsh/site-functions/_sinkhost
+	bin/sinkhost completion fish > "$(TO)"/share/fish/vendor_completions.d/sinkhost.fish
 
 dist: NAME = sinkhost-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
 dist:
+	rm -rf dist/$(NAME)
 	$(MAKE) install DESTDIR= PREFIX=dist/$(NAME)
-	cp -R LICENSE README.md docs dist/$(NAME)/
-	tar -C dist -czf dist/$(NAME).tar.gz $(NAME)
-	rm -r dist/$(NAME)
+	scripts/dist.sh $(NAME)
 
 clean:
 	rm -rf bin dist .cache/built .cache/compiled

@@ -7,6 +7,8 @@ require (
 	github.com/aws/smithy-go/aws-http-auth v1.2.2
 	github.com/bytecodealliance/wasmtime-go/v44 v44.0.0
 	github.com/cespare/xxhash/v2 v2.3.0
+	github.com/chromedp/cdproto v0.162.7
+	github.com/chromedp/chromedp v0.25.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/go-json-experiment/json v1.27.2
 	github.com/go-sql-driver/mysql v1.11.0

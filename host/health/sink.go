@@ -158,7 +158,7 @@ func (s signs) judge() Problem {
 	case s.backlog.Failure != "":
 		return Problem{
 			State: string(Stuck), Since: staged, Reason: fmt.Sprintf("the commit of epoch %d: %s", s.backlog.Epoch, s.backlog.Failure),
-			Remedy: "Mend that, and the next coordinator finishes the commit. `sinkhost sink skip` gives the epoch up.",
+			Remedy: "Later epochs wait. The next coordinator tries again, unless `sinkhost sink skip` gives the epoch up.",
 		}
 	case failure != nil && s.Committed.Before(failure.At) && (s.Opened.Before(failure.At) || s.now.Sub(failure.At) < overdueAfter):
 		return Problem{State: string(Failed), Since: failure.At, Reason: failure.Error, Remedy: "Mend that, and have the client connect again. `sinkhost sink forget` removes a sink that was dropped."}

@@ -56,7 +56,7 @@ export function overview(context) {
     problems(context, status.problems),
     h("div.charts", {},
       chart("Rows a second", rates("all rows"), rough),
-      chart("Oldest staged rows", values("all staged"), seconds),
+      chart("Commit lag", values("all staged"), seconds),
       chart("A commit takes", latencies("all"), seconds)),
     card("Pipelines", status.pipelines.length > 0 ? pipelines(context)
       : empty("No pipelines yet. A pipeline reads files, a table or a topic by itself. Start one from its YAML file:", "sinkhost pipeline apply orders.yaml")),

@@ -74,7 +74,7 @@ export async function sinkPage(context) {
     problems(context, context.status.problems.filter((p) => p.timeline === sink.timeline)),
     h("div.charts", {},
       chart("Rows a second", rates(`${sink.timeline} rows`), rough),
-      chart("Oldest staged rows", values(`${sink.timeline} staged`), seconds),
+      chart("Commit lag", values(`${sink.timeline} staged`), seconds),
       chart("A commit takes", latencies(sink.timeline), seconds)),
     card("On this host", facts([
       ["Tenant", sink.tenant],

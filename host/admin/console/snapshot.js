@@ -15,6 +15,7 @@ function progress(pipeline, table, backfill) {
   const each = Math.ceil(states.length / mostCells);
   const cells = [];
   for (let i = 0; i < states.length; i += each) {
+    /** @type {string[]} */
     const part = states.slice(i, i + each);
     const state = ["reading", "waiting"].find((s) => part.includes(s)) ?? "committed";
     cells.push(h(`i.${state}`, { title: `${each > 1 ? `splits ${i} to ${i + part.length - 1}` : `split ${i}`}: ${state}` }));
