@@ -60,6 +60,42 @@ func TestTheManualsUpsertsAndRetractions(t *testing.T) {
 	}
 }
 
+// The join sends each count of a key through another subtask, so the changes overtake each other.
+func TestAKeyThatIsNotTheQuerys(t *testing.T) {
+	c, db := newCluster(t), pgserver.NewDatabase(t)
+	host := rig.Start(t, rig.Options{Connectors: []string{rig.Postgres}, Args: []string{"--allow-net", db.Server.Address()}})
+	for _, kind := range []string{"retract", "upsert"} {
+		c.do("submit", c.newJob(4,
+			table(kind+"s", "k BIGINT, n BIGINT, PRIMARY KEY (k) NOT ENFORCED", rig.With(db.Properties(kind+"s"), "connector=postgres", "create_table_if_not_exists=true", "type="+kind), host),
+			"INSERT INTO "+kind+`s SELECT k, n FROM (SELECT id % 100 AS k, COUNT(*) AS n FROM lanes GROUP BY id % 100) counts
+				JOIN (SELECT MAX(id) AS m FROM lanes WHERE id < 20 GROUP BY id) small ON n = m ON CONFLICT DO DEDUPLICATE`))
+		c.finish(1000)
+		arrives(t, func() []string { return db.Rows("SELECT k, n FROM " + kind + "s") }, spelled("%d|10", 0, 100))
+	}
+}
+
+func TestOldRowsOutlastARescaling(t *testing.T) {
+	c, host := newCluster(t), startHost(t)
+	sql := []string{
+		table("log", "k BIGINT PRIMARY KEY NOT ENFORCED, id BIGINT", options("connector=fs", "fs.path="+host.Dir, "type=retract"), host),
+		"INSERT INTO log SELECT id % 8, id FROM lanes",
+	}
+	job := func(parallelism int) job {
+		return c.newJob(parallelism, sql...).with("table.exec.sink.upsert-materialize=NONE", "table.exec.sink.require-on-conflict=false")
+	}
+	c.start(job(2))
+	c.feed(8)
+	c.start(job(4).from(c.save("stop")))
+	c.finish(16)
+	var want []string
+	for k := range 8 {
+		for op, id := range map[string]int{"Insert": k, "UpdateDelete": k, "UpdateInsert": k + 8} {
+			want = append(want, fmt.Sprintf(`{"op":%q,"k":%d,"id":%d}`, op, k, id))
+		}
+	}
+	arrives(t, func() []string { return rig.Lines(t, host.Dir) }, want)
+}
+
 // Its rows come from all subtasks and are not shuffled by any operator before the sink.
 func TestEachKeyHasOneWriter(t *testing.T) {
 	c, host := newCluster(t), startHost(t)

@@ -1,12 +1,12 @@
 package io.sinkhost.flink;
 
 import com.google.protobuf.ByteString;
-import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.flink.api.java.functions.KeySelector;
 import org.apache.flink.table.data.ArrayData;
 import org.apache.flink.table.data.DecimalData;
 import org.apache.flink.table.data.MapData;
@@ -19,7 +19,7 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /** Takes a row's key out as a value, whose equals and hashCode are the same on every JVM and for every class of RowData. */
-final class RowKey implements Serializable {
+final class RowKey implements KeySelector<RowData, Integer> {
     private static final long serialVersionUID = 1;
 
     private final LogicalType[] types;
@@ -29,6 +29,11 @@ final class RowKey implements Serializable {
         types = Arrays.stream(key).mapToObj(type::getTypeAt).toArray(LogicalType[]::new);
         getters = new RowData.FieldGetter[key.length];
         Arrays.setAll(getters, i -> RowData.createFieldGetter(types[i].copy(true), key[i]));
+    }
+
+    @Override
+    public Integer getKey(RowData row) {
+        return of(row).hashCode();
     }
 
     List<Object> of(RowData row) {

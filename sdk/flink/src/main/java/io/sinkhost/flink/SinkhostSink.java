@@ -33,11 +33,16 @@ public final class SinkhostSink {
         destination = new Destination(type, this.key, options);
     }
 
+    /** Takes changes without their old rows, and adds those if the sink needs them. */
+    DataStreamSink<RowData> appendUpserts(DataStream<RowData> upserts) {
+        return append(destination.retracts() && key.length > 0 ? OldRows.add(upserts, type, new RowKey(type, key), destination.name()) : upserts);
+    }
+
     /**
      * Ends a stream in this sink. Its uid is made of the sink's name, which ties savepoints to the sink and has Flink refuse two of
      * one name in a job, so leave that as it is.
      *
-     * @param rows inserts, and with a key any changes
+     * @param rows inserts, and with a key any changes, each key's in their order
      * @return the sink, to set its parallelism
      */
     public DataStreamSink<RowData> append(DataStream<RowData> rows) {

@@ -74,15 +74,11 @@ public final class SinkhostTableFactory implements DynamicTableSinkFactory {
 
         @Override
         public ChangelogMode getChangelogMode(ChangelogMode requested) {
-            Destination destination = sink().destination;
-            if (destination.appendOnly()) {
+            if (sink().destination.appendOnly()) {
                 return ChangelogMode.insertOnly();
             }
             ChangelogMode.Builder mode = ChangelogMode.newBuilder();
             requested.getContainedKinds().stream().filter(kind -> kind != RowKind.UPDATE_BEFORE).forEach(mode::addContainedKind);
-            if (destination.retracts() && requested.contains(RowKind.UPDATE_AFTER)) {
-                mode.addContainedKind(RowKind.UPDATE_BEFORE);
-            }
             return mode.build();
         }
 
@@ -91,7 +87,7 @@ public final class SinkhostTableFactory implements DynamicTableSinkFactory {
             return new DataStreamSinkProvider() {
                 @Override
                 public DataStreamSink<?> consumeDataStream(ProviderContext provider, DataStream<RowData> rows) {
-                    DataStreamSink<RowData> end = sink().append(rows);
+                    DataStreamSink<RowData> end = context.isBounded() ? sink().append(rows) : sink().appendUpserts(rows); // a batch has only inserts
                     parallelism.ifPresent(end::setParallelism);
                     return end;
                 }

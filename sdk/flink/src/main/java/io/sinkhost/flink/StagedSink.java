@@ -40,8 +40,7 @@ final class StagedSink implements Sink<RowData>, SupportsWriterState<RowData, St
         if (key.length == 0) {
             return rows;
         }
-        RowKey keys = new RowKey(type, key);
-        return new DataStream<>(rows.getExecutionEnvironment(), rows.keyBy(row -> keys.of(row).hashCode(), Types.INT).getTransformation());
+        return new DataStream<>(rows.getExecutionEnvironment(), rows.keyBy(new RowKey(type, key), Types.INT).getTransformation());
     }
 
     @Override
