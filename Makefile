@@ -56,7 +56,7 @@ demo: build
 # Tests build the modules that they run, which Go's cache of test results cannot see. The longest
 # package goes first, or it would end up running alone. Packages of one run share what they build.
 test: toolchains
-	for server in kafka mariadb redis opensearch cassandra s3 readers iceberg nats influxdb registry flink chromium promtool; do scripts/$$server.sh || exit; done
+	for server in kafka mariadb redis opensearch cassandra s3 readers iceberg nats influxdb registry flink chromium promtool systemd; do scripts/$$server.sh || exit; done
 	$(WITH_POSTGRES) $(WITH_TOOLCHAINS) SINKHOST_TEST_RUN=$$$$-$$(date +%s) $(GO) test -count=1 -timeout 25m ./test/pipelines ./...
 
 test-short:
