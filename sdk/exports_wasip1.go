@@ -190,8 +190,8 @@ func serve[T any](ptr *byte, size uint32, handle func(context.Context, T) (any, 
 		return finish(nil, errors.New("the module registered no connector: call sdk.Register from init, since main never runs"))
 	}
 	var message T
-	if err := json.Unmarshal(unsafe.Slice(ptr, size), &message); err != nil {
-		return finish(nil, err)
+	if err := json.Unmarshal(unsafe.Slice(ptr, size), &message); err != nil { // a later host may know more types
+		return finish(nil, abi.Errorf(abi.InvalidConfig, "the host has sent something that is newer than this connector's SDK: %w", err))
 	}
 	return finish(handle(context.Background(), message))
 }

@@ -94,6 +94,15 @@ func TestFailedOpenIsNotDropped(t *testing.T) {
 	})
 }
 
+func TestGoSDKRefusesALaterType(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, r *rig) {
+		sink := abi.Sink{Role: abi.WriterRole, Schema: batch.Schema{Columns: []batch.Field{batch.Col("id", 200)}}}
+		wantError(t, r.start(probeModule(t, r.engine)).Validate(t.Context(), sink), abi.InvalidConfig, "unknown type", "newer")
+		_, err := r.start(probeModule(t, r.engine)).Open(t.Context(), sink)
+		wantError(t, err, abi.InvalidConfig, "unknown type", "newer")
+	})
+}
+
 func TestErrorKinds(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, r *rig) {
 		kinds := []abi.ErrorKind{
