@@ -1,6 +1,6 @@
 // Package abi holds the names and messages of the contract between sinkhost and a connector.
 // README.md in this folder specifies it. Once released it only grows: by optional exports, new
-// imports and new JSON fields.
+// imports and new JSON fields. So its structs gain fields: write their literals with field names.
 package abi
 
 // Version is the ABI version that this package describes.

@@ -35,7 +35,7 @@ const (
 	CoordinatorRole Role = "coordinator"
 )
 
-// Sink is the input of sink_validate, sink_describe and sink_open.
+// Sink is the input of sink_validate, sink_describe, sink_read and sink_open.
 type Sink struct {
 	Name     string       `json:"name"`
 	Database string       `json:"database"`

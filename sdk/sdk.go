@@ -4,6 +4,9 @@
 //
 // Calls never overlap, and goroutines that a connector starts run only while a call is in progress.
 // Return errors made by abi.Errorf, so that the host knows whether trying again can help.
+//
+// No interface here gains a method: what a connector may do in a later release is a further optional
+// interface. Structs may gain fields, so write their literals with field names.
 package sdk
 
 import (
