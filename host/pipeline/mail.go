@@ -1,8 +1,10 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/sinkhost/sinkhost/abi"
@@ -41,13 +43,23 @@ func (s *Supervisor) send(ctx context.Context, pipeline string, order Order) err
 	return err
 }
 
+// readOrder refuses what only a newer host knows. Otherwise part of the order would be left out, and
+// the sender told that it was carried out.
+func readOrder(body []byte) (order Order, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&order) != nil || !slices.Contains(Verbs, order.Verb) {
+		return Order{}, abi.Errorf(abi.InvalidConfig, "the host that holds the pipeline runs an older sinkhost, which does not know this order; upgrade it")
+	}
+	return order, nil
+}
+
 // collect carries out the orders that other hosts have sent.
 func (s *Supervisor) collect(ctx context.Context) error {
 	mail, err := s.Host.Journal.Collect(ctx, mailTimeout)
 	for _, m := range mail {
 		s.working.Go(func() {
-			var order Order
-			err := json.Unmarshal(m.Body, &order)
+			order, err := readOrder(m.Body)
 			if r := s.runnerOf(m.Pipeline); r == nil {
 				err = abi.Errorf(abi.Retryable, "the pipeline has just left its host; try again")
 			} else if err == nil {
