@@ -36,16 +36,16 @@ type Config struct {
 	Engine  string
 	// Cache is the folder for compiled code. If it is empty or cannot be used, none is kept.
 	Cache string
-	// Tenants lacks what Open knows: the journal, the logs and the process's own folders.
+	// Tenants lacks what open knows: the journal, the logs and the process's own folders.
 	Tenants tenant.Config
 	Log     *slog.Logger
 	// AuthorLog takes what connectors say, and the reloads of Modules. The default is Log.
 	AuthorLog *slog.Logger
 }
 
-// Open returns a host that is ready to run sinks, and the function that closes it once they have
+// open returns a host that is ready to run sinks, and the function that closes it once they have
 // ended. A passive one is not meant to stay, and leaves the choice of versions to those that do.
-func Open(ctx context.Context, config Config, passive bool) (h *sink.Host, closeHost func() error, err error) {
+func open(ctx context.Context, config Config, passive bool) (h *sink.Host, closeHost func() error, err error) {
 	h = &sink.Host{SpoolDir: filepath.Join(config.Data, "spool"), Log: config.Log}
 	if config.Cache != "" {
 		if err := sandbox.PrepareCache(config.Cache); err != nil {

@@ -27,8 +27,8 @@ import (
 // Sources lists what pipelines can read.
 var Sources = []source.Kind{file.Kind, pgcdc.Kind, kafka.Kind, risingwave.Kind}
 
-// Pipelines returns what pipelines on a host are made from.
-func Pipelines(h *sink.Host) pipeline.Config { return pipeline.Config{Host: h, Sources: Sources} }
+// pipelinesOf returns what pipelines on a host are made from.
+func pipelinesOf(h *sink.Host) pipeline.Config { return pipeline.Config{Host: h, Sources: Sources} }
 
 // Job is what `sinkhost run` is given: pipelines from files, or else the flags of one.
 type Job struct {
@@ -79,7 +79,7 @@ func Foreground(ctx context.Context, config Config, job Job, use func([]*pipelin
 }
 
 func foreground(ctx context.Context, config Config, job Job, use func([]*pipeline.Foreground) error) (err error) {
-	h, closeHost, err := Open(ctx, config, job.Check)
+	h, closeHost, err := open(ctx, config, job.Check)
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func foreground(ctx context.Context, config Config, job Job, use func([]*pipelin
 	var all []*pipeline.Foreground
 	names := map[string]bool{}
 	for _, s := range job.Specs {
-		one, err := Pipelines(h).Foreground(owner, s, job.Stdin)
+		one, err := pipelinesOf(h).Foreground(owner, s, job.Stdin)
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.Name, err)
 		} else if names[s.Name] {

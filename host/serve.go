@@ -37,7 +37,7 @@ func Serve(ctx context.Context, config Config, ports Ports) error {
 		listeners[i], own = listener, append(own, listener.Addr().(*net.TCPAddr).AddrPort().Port())
 	}
 	config.Tenants.Grants.OwnPort = func(port uint16) bool { return slices.Contains(own, port) }
-	h, closeHost, err := Open(ctx, config, false)
+	h, closeHost, err := open(ctx, config, false)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func Serve(ctx context.Context, config Config, ports Ports) error {
 	var watching, serving sync.WaitGroup
 	watching.Go(func() { h.Tenants.Watch(ctx, h.Registry.Reconsider) })
 	h.Registry.Watch()
-	pipelines := Pipelines(h).Supervise(false)
+	pipelines := pipelinesOf(h).Supervise(false)
 
 	adminListener, adminURL := listeners[1], "http://"+listeners[1].Addr().String()
 	if secure := h.Tenants.TLS(); secure != nil {

@@ -29,7 +29,7 @@ func Visit(ctx context.Context, config Config, use func(address, token string) e
 	// Other users of this machine can reach the port too.
 	token, hash, _ := tenant.Mint("")
 	config.Tenants.Visitor = hash
-	h, closeHost, err := Open(ctx, config, true)
+	h, closeHost, err := open(ctx, config, true)
 	if errors.Is(err, journal.ErrLocked) {
 		if address, readErr := os.ReadFile(addressFile(config.Data)); readErr == nil {
 			return use(string(address), "")
@@ -43,7 +43,7 @@ func Visit(ctx context.Context, config Config, use func(address, token string) e
 	if err != nil {
 		return errors.Join(err, closeHost())
 	}
-	pipelines := Pipelines(h).Supervise(true)
+	pipelines := pipelinesOf(h).Supervise(true)
 	server := admin.NewServer(admin.Config{Host: h, Pipelines: pipelines, Ready: func() bool { return false }, Version: config.Version, Engine: config.Engine, Loopback: true})
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) })

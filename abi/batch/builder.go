@@ -82,7 +82,7 @@ func (c *ColumnBuilder) AppendNull() {
 			c.Child(i).AppendNull()
 		}
 	}
-	c.SetNull(c.n - 1)
+	c.setNull(c.n - 1)
 }
 
 // AppendUnchanged adds a slot for which Column.IsUnchanged is true.
@@ -91,8 +91,8 @@ func (c *ColumnBuilder) AppendUnchanged() {
 	c.setUnchanged(c.n - 1)
 }
 
-// SetNull marks slot i, which must hold the zero value, as NULL.
-func (c *ColumnBuilder) SetNull(i int) {
+// setNull marks slot i, which must hold the zero value, as NULL.
+func (c *ColumnBuilder) setNull(i int) {
 	for len(c.present) <= i>>3 {
 		c.present = append(c.present, 0xff)
 	}
@@ -170,7 +170,7 @@ func (c *ColumnBuilder) AppendSlots(src *Column, from, to int) {
 	if len(src.present) > 0 {
 		for i := from; i < to; i++ {
 			if src.IsNull(i) {
-				c.SetNull(c.n + i - from)
+				c.setNull(c.n + i - from)
 			}
 			if src.IsUnchanged(i) {
 				c.setUnchanged(c.n + i - from)

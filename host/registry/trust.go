@@ -11,9 +11,6 @@ import (
 	"github.com/sinkhost/sinkhost/host/trust"
 )
 
-// ErrUntrusted is in the chain of the error for a module that lacks a signature which is required now.
-var ErrUntrusted = errors.New("is not trusted")
-
 type untrusted struct {
 	error
 	plugin *Plugin
@@ -48,8 +45,8 @@ func (r *Registry) Permit(tenant string, p *Plugin) error {
 	if byHost {
 		whose, where = fmt.Sprintf("tenant %q", tenant), "the tenant's trust_keys in --config"
 	}
-	return untrusted{abi.Errorf(abi.Denied, "%s %w by %s: %w; sign it with a trusted key (`sinkhost plugin sign`), or add a signer's key to %s",
-		p, ErrUntrusted, whose, trust.Explain(p.Signers, p.Flaw), where), p}
+	return untrusted{abi.Errorf(abi.Denied, "%s is not trusted by %s: %w; sign it with a trusted key (`sinkhost plugin sign`), or add a signer's key to %s",
+		p, whose, trust.Explain(p.Signers, p.Flaw), where), p}
 }
 
 // permitted leaves out the versions that a tenant may not run, or with an empty one, that their own scopes may not.

@@ -37,19 +37,19 @@ type Stats struct {
 	streams   int // guarded by activity.mu
 }
 
-// LatencyBounds are the upper ends of a Latency's buckets, in seconds.
-var LatencyBounds = [...]float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300}
+// latencyBounds are the upper ends of a Latency's buckets, in seconds.
+var latencyBounds = [...]float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300}
 
 // Latency is a histogram.
 type Latency struct {
-	buckets [len(LatencyBounds) + 1]atomic.Uint64
+	buckets [len(latencyBounds) + 1]atomic.Uint64
 	nanos   atomic.Int64
 }
 
 // Since records something that began then and has just ended.
 func (l *Latency) Since(began time.Time) {
 	took := time.Since(began)
-	i, _ := slices.BinarySearch(LatencyBounds[:], took.Seconds())
+	i, _ := slices.BinarySearch(latencyBounds[:], took.Seconds())
 	l.buckets[i].Add(1)
 	l.nanos.Add(int64(took))
 }
@@ -57,11 +57,11 @@ func (l *Latency) Since(began time.Time) {
 // Read returns the count, the sum in seconds, and the count up to each bound.
 func (l *Latency) Read() (count uint64, sum float64, upTo map[float64]uint64) {
 	upTo = map[float64]uint64{}
-	for i, bound := range LatencyBounds {
+	for i, bound := range latencyBounds {
 		count += l.buckets[i].Load()
 		upTo[bound] = count
 	}
-	return count + l.buckets[len(LatencyBounds)].Load(), time.Duration(l.nanos.Load()).Seconds(), upTo
+	return count + l.buckets[len(latencyBounds)].Load(), time.Duration(l.nanos.Load()).Seconds(), upTo
 }
 
 func (a *activity) statsOf(id journal.Identity) *Stats {

@@ -56,7 +56,7 @@ func (f *Follower) Open(ctx context.Context, s *Sink, role abi.Role, open func(*
 	if err != nil {
 		return nil, err
 	}
-	if last := s.predecessor(ctx, choice.Module); last != nil && !s.Pinned() {
+	if last := s.predecessor(ctx, choice.Module); last != nil && !s.pinned() {
 		f.prove(s, last)
 	}
 	f.accepted, f.changed = choice.Module, s.Host.Registry.Changed()
@@ -91,7 +91,7 @@ func (s *Sink) earlier(ctx context.Context, digest string) *registry.Plugin {
 // predecessor is earlier for a version to go back to. An author who runs a file is not served by what
 // that held in another run.
 func (s *Sink) predecessor(ctx context.Context, digest string) *registry.Plugin {
-	if p := s.earlier(ctx, digest); p != nil && (!s.FromPath() || s.Host.Registry.Held(s.definition.Properties["connector"], p)) {
+	if p := s.earlier(ctx, digest); p != nil && (!s.fromPath() || s.Host.Registry.Held(s.definition.Properties["connector"], p)) {
 		return p
 	}
 	return nil
@@ -109,7 +109,7 @@ func (s *Sink) Distrust(ctx context.Context, stager journal.Stager) error {
 
 // Staging returns the sink under the version that staged something, or nil if that cannot serve it.
 func (s *Sink) Staging(ctx context.Context, stager journal.Stager) *Sink {
-	if p := s.earlier(ctx, stager.Digest); p != nil && !s.Pinned() {
+	if p := s.earlier(ctx, stager.Digest); p != nil && !s.pinned() {
 		if other, err := s.With(p); err == nil && other.Permitted() {
 			return other
 		}
@@ -152,7 +152,7 @@ func (f *Follower) Changed() <-chan struct{} { return f.changed }
 func (f *Follower) Heard(running *Sink) bool {
 	f.changed = running.Host.Registry.Changed()
 	active, err := running.Host.find(running.Tenant, running.definition.Properties)
-	return !running.Permitted() || err == nil && !running.Pinned() && active.Name == running.Plugin.Name && !f.isActive(active)
+	return !running.Permitted() || err == nil && !running.pinned() && active.Name == running.Plugin.Name && !f.isActive(active)
 }
 
 // Later makes Next decide again, since its last answer could not be followed.
@@ -162,7 +162,7 @@ func (f *Follower) Later() { f.seen = 0 }
 func (f *Follower) decide(ctx context.Context, running *Sink, canWait bool) *Sink {
 	f.seen = running.Host.Registry.Revision()
 	active, err := running.Host.find(running.Tenant, running.definition.Properties)
-	if err != nil || running.Pinned() || active.Name != running.Plugin.Name {
+	if err != nil || running.pinned() || active.Name != running.Plugin.Name {
 		f.active = nil
 		return running
 	}
@@ -234,7 +234,7 @@ func (f *Follower) Served(ctx context.Context, s *Sink, visible bool) {
 	if f.prove(s, s.Plugin); f.suspect {
 		f.strikes, f.suspect = f.strikes+1, false
 	}
-	if !visible || f.accepted == s.Plugin.Digest || !f.isActive(s.Plugin) && !s.Pinned() {
+	if !visible || f.accepted == s.Plugin.Digest || !f.isActive(s.Plugin) && !s.pinned() {
 		return
 	}
 	position := int64(-1)

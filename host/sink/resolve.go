@@ -78,7 +78,7 @@ func (h *Host) Resolve(ctx context.Context, t *tenant.Tenant, identity journal.I
 		return nil, err
 	}
 	s, err := asked.With(asked.Plugin)
-	if asked.Pinned() || err == nil && asked.Plugin.Manifest.Guarantee == abi.ExactlyOnce {
+	if asked.pinned() || err == nil && asked.Plugin.Manifest.Guarantee == abi.ExactlyOnce {
 		return s, err
 	}
 	// The stream then decides, as if it had been open all along: it may not lose its guarantee either.
@@ -116,14 +116,14 @@ func checkSizes(identity journal.Identity, definition Definition) error {
 // InOrder is that of the definition.
 func (s *Sink) InOrder() bool { return s.definition.InOrder }
 
-// Pinned reports whether the sink names the one version that it runs.
-func (s *Sink) Pinned() bool {
+// pinned reports whether the sink names the one version that it runs.
+func (s *Sink) pinned() bool {
 	_, pin := registry.SplitPin(s.definition.Properties["connector"])
 	return pin != ""
 }
 
-// FromPath reports whether the sink names its module's file.
-func (s *Sink) FromPath() bool { return registry.IsPath(s.definition.Properties["connector"]) }
+// fromPath reports whether the sink names its module's file.
+func (s *Sink) fromPath() bool { return registry.IsPath(s.definition.Properties["connector"]) }
 
 // Permitted reports whether the version has the signatures that are required now.
 func (s *Sink) Permitted() bool { return s.Host.Registry.Permit(s.Tenant.Name, s.Plugin) == nil }

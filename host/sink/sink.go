@@ -99,10 +99,10 @@ func (s *Sink) public() Definition {
 		_, kept := public.Properties[name]
 		return kept
 	})
-	if s.FromPath() {
+	if s.fromPath() {
 		return public
 	}
-	if public.Properties["connector"] = s.Plugin.Name; s.Pinned() { // an alias may depend on a secret
+	if public.Properties["connector"] = s.Plugin.Name; s.pinned() { // an alias may depend on a secret
 		public.Properties["connector"] += "@sha256:" + s.Plugin.Digest
 	}
 	return public

@@ -15,8 +15,8 @@ import (
 const Mark = "[secret]"
 
 const (
-	// Shortest is the shortest secret that is looked for. A shorter one is part of too many words.
-	Shortest = 4
+	// shortest is the shortest secret that is looked for. A shorter one is part of too many words.
+	shortest = 4
 	// unmistakable is the length from which a match is no accident.
 	unmistakable = 16
 )
@@ -49,7 +49,7 @@ func New(values ...string) Secrets {
 	}
 	var s Secrets
 	for _, part := range parts {
-		if len(part) >= Shortest {
+		if len(part) >= shortest {
 			asJSON, _ := json.Marshal(part)
 			inner := func(quoted string) string { return quoted[1 : len(quoted)-1] }
 			s.spellings = append(s.spellings, part, inner(strconv.Quote(part)), inner(string(asJSON)),

@@ -40,16 +40,8 @@ func NewDecoder(schema *batch.Schema, options Options) *Decoder {
 	return d
 }
 
-// Append adds an object as one row to a builder of the schema. After an error the builder is as it was.
-func (d *Decoder) Append(rows *batch.Builder, op batch.Op, object []byte) error {
-	members, err := d.splitter.Members(object)
-	if err != nil {
-		return err
-	}
-	return d.AppendMembers(rows, op, members)
-}
-
-// AppendMembers is Append for an object that has been taken apart. No two members have the same name.
+// AppendMembers adds an object that has been taken apart as one row to a builder of the schema. No two
+// members have the same name. After an error the builder is as it was.
 func (d *Decoder) AppendMembers(rows *batch.Builder, op batch.Op, members []Member) error {
 	before := rows.Len()
 	rows.AppendOp(op)

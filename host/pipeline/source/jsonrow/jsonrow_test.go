@@ -31,11 +31,11 @@ func decode(t *testing.T, columns []batch.Field, options Options, object string)
 	t.Helper()
 	schema := &batch.Schema{Columns: columns}
 	rows, decoder := batch.NewBuilder(schema), NewDecoder(schema, options)
-	if err := decoder.Append(rows, batch.Insert, []byte("{}")); err != nil {
+	if err := decoder.insert(rows, []byte("{}")); err != nil {
 		t.Fatal(err)
 	}
 	before := rows.Batch().Bytes()
-	if err := decoder.Append(rows, batch.Insert, []byte(object)); err != nil {
+	if err := decoder.insert(rows, []byte(object)); err != nil {
 		if !bytes.Equal(rows.Batch().Bytes(), before) {
 			t.Errorf("%s changed the builder although it failed", object)
 		}
@@ -158,7 +158,7 @@ func FuzzInferredColumnsKeepEveryValue(f *testing.F) {
 		rows, decoder := batch.NewBuilder(&schema), NewDecoder(&schema, Options{})
 		for i, object := range objects {
 			var fields map[string]json.RawMessage
-			if err := errors.Join(schema.Validate(), decoder.Append(rows, batch.Insert, object), json.Unmarshal(object, &fields)); err != nil {
+			if err := errors.Join(schema.Validate(), decoder.insert(rows, object), json.Unmarshal(object, &fields)); err != nil {
 				t.Fatalf("%s: %v", object, err)
 			}
 			for name, raw := range fields {
@@ -194,10 +194,18 @@ func BenchmarkAppend(b *testing.B) {
 	b.SetBytes(int64(len(object)))
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := decoder.Append(rows, batch.Insert, object); err != nil {
+		if err := decoder.insert(rows, object); err != nil {
 			b.Fatal(err)
 		} else if rows.Len() == 4096 {
 			rows.Truncate(0)
 		}
 	}
+}
+
+func (d *Decoder) insert(rows *batch.Builder, object []byte) error {
+	members, err := d.splitter.Members(object)
+	if err != nil {
+		return err
+	}
+	return d.AppendMembers(rows, batch.Insert, members)
 }

@@ -7,10 +7,10 @@ import (
 	"slices"
 )
 
-// UpkeepInterval is how many commits are cleaned up after and archived at once, at the least. After a long
+// upkeepInterval is how many commits are cleaned up after and archived at once, at the least. After a long
 // time without upkeep, each commit catches up on maxUpkeep instants.
 const (
-	UpkeepInterval = 10
+	upkeepInterval = 10
 	maxUpkeep      = 100
 	cleanPolicy    = "KEEP_LATEST_COMMITS"
 )
@@ -33,7 +33,7 @@ type Upkeep struct {
 // instant that is pending, or a savepoint, a replacecommit or another action that only Hudi can archive.
 func (v *View) PlanUpkeep(ctx context.Context, retain int, at string) (*Upkeep, error) {
 	commits := v.Timeline.commits()
-	if retain == 0 || len(commits) < retain+UpkeepInterval {
+	if retain == 0 || len(commits) < retain+upkeepInterval {
 		return nil, nil
 	}
 	limit := min(commits[len(commits)-retain].Time, v.Timeline[min(maxUpkeep, len(v.Timeline)-1)].Time)

@@ -146,7 +146,7 @@ func avroValue(t table.Type, value []byte) any {
 	return value
 }
 
-// start returns the description of a new manifest. Its name tells its schema, so that Wrote need not read it.
+// start returns the description of a new manifest. Its name tells its schema, so that wrote need not read it.
 func (f *Form) start(folder string, content Content, snapshot int64) Listed {
 	summaries := make([]Summary, len(f.types))
 	for i := range summaries {
@@ -155,8 +155,8 @@ func (f *Form) start(folder string, content Content, snapshot int64) Listed {
 	return Listed{Path: folder + "/" + table.NewUUID() + f.suffix, Spec: f.spec.ID, Content: content, Snapshot: snapshot, Partitions: &summaries}
 }
 
-// Wrote reports whether a manifest has just the layout that the form writes.
-func (f *Form) Wrote(l *Listed) bool {
+// wrote reports whether a manifest has just the layout that the form writes.
+func (f *Form) wrote(l *Listed) bool {
 	return l.Spec == f.spec.ID && strings.HasSuffix(l.Path, f.suffix) && l.DeletedFiles == 0 && l.KeyMetadata == nil &&
 		(f.unordered || l.Partitions != nil && len(*l.Partitions) == len(f.types))
 }

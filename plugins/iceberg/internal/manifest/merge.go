@@ -23,7 +23,7 @@ func (f *Form) Due(manifests []Listed, content Content) []int {
 	var tier [tiers][]int
 	for i := range manifests {
 		l := &manifests[i]
-		if l.Content != content || l.Length > largest || !f.Wrote(l) {
+		if l.Content != content || l.Length > largest || !f.wrote(l) {
 			continue
 		}
 		t := 0
