@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -26,22 +25,6 @@ import (
 type props = map[string]string
 
 var schema = batch.Schema{Columns: []batch.Field{batch.Col("id", batch.Int64), batch.Col("note", batch.Varchar)}, Key: []int{0}}
-
-var module = sync.OnceValues(func() (*sandbox.Module, error) {
-	path, err := built.Connector("examples/nats")
-	if err != nil {
-		return nil, err
-	}
-	wasm, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	runtime, err := sandbox.NewRuntime(sandbox.Engines()[0], built.Cache())
-	if err != nil {
-		return nil, err
-	}
-	return runtime.Compile(wasm, abi.AtLeastOnce)
-})
 
 // rig is a server of a test's own, and a sink whose subject is "rows" and whose stream is ROWS.
 type rig struct {
@@ -89,8 +72,9 @@ func (r *rig) fails(err error, kind abi.ErrorKind, part string) {
 
 func (r *rig) instance() *sandbox.Instance {
 	r.Helper()
-	compiled, err := module()
+	file, err := built.Connector("examples/nats")
 	r.check(err)
+	compiled := built.Module(r, file, sandbox.Engines()[0], abi.AtLeastOnce)
 	grants, err := grant.New(grant.Config{Net: r.granted})
 	r.check(err)
 	log := slog.New(slog.NewTextHandler(r.Output(), nil))

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"log/slog"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -22,28 +21,11 @@ import (
 // forever guards against hangs and measures nothing.
 const forever = 2 * time.Minute
 
-var probes sync.Map // by engine
-
 func probeModule(t *testing.T, engine string) *sandbox.Module {
 	t.Helper()
-	compile, _ := probes.LoadOrStore(engine, sync.OnceValues(func() (*sandbox.Module, error) {
-		path, err := built.Connector("test/connectors/probe")
-		if err != nil {
-			return nil, err
-		}
-		wasm, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		runtime, err := sandbox.NewRuntime(engine, built.Cache())
-		if err != nil {
-			return nil, err
-		}
-		return runtime.Compile(wasm, abi.ExactlyOnce)
-	}))
-	module, err := compile.(func() (*sandbox.Module, error))()
+	file, err := built.Connector("test/connectors/probe")
 	check(t, err)
-	return module
+	return built.Module(t, file, engine, abi.ExactlyOnce)
 }
 
 // rig holds the settings of the instances that a test starts.

@@ -7,10 +7,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -33,32 +31,20 @@ type rig struct {
 	lines  []string
 }
 
-var modules sync.Map // by engine
-
-func probeWasm(t *testing.T) []byte {
+func probeFile(t *testing.T) string {
 	t.Helper()
 	built.NeedToolchain(t, "rust")
-	path, err := built.Connector("sdk/rust/probe")
+	file, err := built.Connector("sdk/rust/probe")
 	check(t, err)
-	wasm, err := os.ReadFile(path)
-	check(t, err)
-	return wasm
+	return file
 }
 
 func onEachEngine(t *testing.T, test func(r *rig)) {
-	wasm := probeWasm(t)
+	file := probeFile(t)
 	for _, engine := range sandbox.Engines() {
 		t.Run(engine, func(t *testing.T) {
-			module, ok := modules.Load(engine)
-			if !ok {
-				runtime, err := sandbox.NewRuntime(engine, built.Cache())
-				check(t, err)
-				module, err = runtime.Compile(wasm, abi.ExactlyOnce)
-				check(t, err)
-				modules.Store(engine, module)
-			}
 			schema := batch.Schema{Columns: []batch.Field{batch.Col("id", batch.Int32), batch.Col("name", batch.Varchar)}, Key: []int{0}}
-			test(&rig{T: t, module: module.(*sandbox.Module), schema: schema})
+			test(&rig{T: t, module: built.Module(t, file, engine, abi.ExactlyOnce), schema: schema})
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -27,7 +28,9 @@ import (
 )
 
 func TestTheProbeUsesEveryImport(t *testing.T) {
-	wasm := string(probeWasm(t))
+	content, err := os.ReadFile(probeFile(t))
+	check(t, err)
+	wasm := string(content)
 	for _, offered := range sandbox.Offered() {
 		if name := "\x08sinkhost" + string(rune(len(offered.Name))) + offered.Name; offered.Module == "sinkhost" && !strings.Contains(wasm, name) {
 			t.Errorf("it lacks %s", offered.Name)

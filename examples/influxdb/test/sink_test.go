@@ -10,7 +10,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -44,22 +43,6 @@ func TestMain(m *testing.M) {
 	os.Exit(shared.Main(m.Run))
 }
 
-var compiled = sync.OnceValues(func() (*sandbox.Module, error) {
-	file, err := built.Connector(folder)
-	if err != nil {
-		return nil, err
-	}
-	wasm, err := os.ReadFile(file)
-	if err != nil {
-		return nil, err
-	}
-	runtime, err := sandbox.NewRuntime(sandbox.Engines()[0], built.Cache())
-	if err != nil {
-		return nil, err
-	}
-	return runtime.Compile(wasm, abi.AtLeastOnce)
-})
-
 type point = map[string]any
 
 // sink has a measurement of its own.
@@ -85,8 +68,9 @@ func newSink(t *testing.T, columns string, more ...string) *sink {
 
 func (s *sink) start() (*sandbox.Instance, abi.Sink) {
 	s.Helper()
-	module, err := compiled()
+	file, err := built.Connector(folder)
 	rig.Must(s, err)
+	module := built.Module(s, file, sandbox.Engines()[0], abi.AtLeastOnce)
 	grants, err := grant.New(grant.Config{Net: []string{s.granted}})
 	rig.Must(s, err)
 	m, err := manifest.Load("../" + manifest.FileName)

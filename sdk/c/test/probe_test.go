@@ -7,11 +7,9 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"os"
 	"reflect"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -38,8 +36,6 @@ type probe struct {
 	counters sandbox.Counters
 }
 
-var modules sync.Map // by engine and file
-
 func onEachEngine(t *testing.T, test func(p *probe)) {
 	built.NeedToolchain(t, "c")
 	file, err := built.Connector(probeFolder)
@@ -50,17 +46,7 @@ func onEachEngine(t *testing.T, test func(p *probe)) {
 func runOnEachEngine(t *testing.T, file string, test func(p *probe)) {
 	for _, engine := range sandbox.Engines() {
 		t.Run(engine, func(t *testing.T) {
-			module, compiled := modules.Load(engine + file)
-			if !compiled {
-				wasm, err := os.ReadFile(file)
-				rig.Must(t, err)
-				runtime, err := sandbox.NewRuntime(engine, built.Cache())
-				rig.Must(t, err)
-				module, err = runtime.Compile(wasm, abi.ExactlyOnce)
-				rig.Must(t, err)
-				modules.Store(engine+file, module)
-			}
-			test(&probe{T: t, module: module.(*sandbox.Module), grants: grant.Config{Dirs: []string{t.TempDir()}}})
+			test(&probe{T: t, module: built.Module(t, file, engine, abi.ExactlyOnce), grants: grant.Config{Dirs: []string{t.TempDir()}}})
 		})
 	}
 }
