@@ -89,10 +89,11 @@ func look(h *sink.Host, tenant string) view {
 	}
 	for _, stream := range h.Streams() {
 		s := stream.Sink()
-		streams := append(v.of[s.Identity].streams, stream)
-		if v.of[s.Identity] = (presence{s.Stats, streams}); len(streams) == 1 && (tenant == "" || s.Identity.Tenant == tenant) {
+		others := v.of[s.Identity].streams
+		if len(others) == 0 && (tenant == "" || s.Identity.Tenant == tenant) {
 			v.open = append(v.open, journal.Sink{Identity: s.Identity, Timeline: s.Timeline.ID})
 		}
+		v.of[s.Identity] = presence{s.Stats, append(others, stream)}
 	}
 	return v
 }

@@ -70,11 +70,12 @@ func (s *Server) ask(operation, request, deliverTo string) (messages []string, e
 func nextMessage(in *bufio.Reader) (subscription string, body []byte, err error) {
 	for {
 		line, err := in.ReadString('\n')
-		if err != nil {
+		switch {
+		case err != nil:
 			return "", nil, err
-		} else if strings.HasPrefix(line, "-ERR") {
+		case strings.HasPrefix(line, "-ERR"):
 			return "", nil, fmt.Errorf("the server says %s", line)
-		} else if !strings.HasPrefix(line, "MSG ") {
+		case !strings.HasPrefix(line, "MSG "):
 			continue
 		}
 		fields := strings.Fields(line)

@@ -9,11 +9,11 @@ import (
 	"github.com/sinkhost/sinkhost/test/rig"
 )
 
-// Change and Raw are those of package change.
-type (
-	Change = change.Change
-	Raw    = change.Raw
-)
+// Change is that of package change.
+type Change = change.Change
+
+// Raw is that of package change.
+type Raw = change.Raw
 
 // These are those of package change, so that a connector's tests need only this one.
 var (

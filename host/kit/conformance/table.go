@@ -169,7 +169,8 @@ func (tb *table) open(role abi.Role, generation uint64, meddler *meddler) (insta
 func release(instance **sandbox.Instance, cause error) {
 	if *instance == nil {
 		return
-	} else if errors.Is(cause, sandbox.ErrKilled) {
+	}
+	if errors.Is(cause, sandbox.ErrKilled) {
 		(*instance).Kill()
 	} else {
 		(*instance).Close()

@@ -124,7 +124,8 @@ func (w *writer) layOut(batches []changes) (laidOut []*batch.Batch, err error) {
 		buckets, err := w.buckets(rows.Batch())
 		if err != nil {
 			return nil, err
-		} else if buckets == nil {
+		}
+		if buckets == nil {
 			laidOut = append(laidOut, rows.Batch())
 		} else {
 			laidOut = append(laidOut, sorter.sort(rows.Batch(), buckets)...)

@@ -54,11 +54,12 @@ func (c coordinator) apply(commit abi.Commit, anew bool) error {
 	}
 	for i, stage := range commit.Stages {
 		name := published(stage.Epoch, stage.ID)
-		if anew {
+		switch {
+		case anew:
 			name = published(stage.Epoch, stage.ID+commit.Attempt)
-		} else if c.has("stages out of order") {
+		case c.has("stages out of order"):
 			name = published(commit.Stages[len(commit.Stages)-1-i].Epoch, stage.ID)
-		} else if c.has("upserts without a marker") && c.Type != abi.AppendOnly { // the last to arrive wins
+		case c.has("upserts without a marker") && c.Type != abi.AppendOnly: // the last to arrive wins
 			earlier, _ := filepath.Glob(c.path("[^.]*.json"))
 			name = published(uint64(len(earlier)), stage.ID)
 		}
