@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sinkhost/sinkhost/test/engine"
 	"github.com/sinkhost/sinkhost/test/rig"
 )
 
@@ -21,7 +22,7 @@ var kills = flag.Int("kills", 25, "how often TestRandomKills kills the host")
 func TestRandomKills(t *testing.T) {
 	files := newFolder(t, t.TempDir())
 	options := files.options()
-	engines := []*engine{newEngine("files", files, 1)}
+	engines := []*engine.Engine{newEngine("files", files, 1)}
 	if !testing.Short() {
 		rows := newTable(t)
 		options.Connectors, options.Args = append(options.Connectors, rig.Postgres), rows.options().Args
@@ -29,8 +30,8 @@ func TestRandomKills(t *testing.T) {
 	}
 	h, random := rig.Start(t, options), rand.New(rand.NewPCG(*seed, 0))
 	for _, e := range engines {
-		e.parallel, e.sink.Properties["write.batch.size"] = true, "600" // several batches an epoch
-		rig.Must(t, e.run(t.Context(), to(h.Address), 1))               // compiles the connector
+		e.Parallel, e.Sink.Properties["write.batch.size"] = true, "600" // several batches an epoch
+		rig.Must(t, e.Run(t.Context(), engine.To(h.Address), 1))        // compiles the connector
 	}
 	recovered := map[string]int{}
 	for kill := 1; kill <= *kills; kill++ {
@@ -43,27 +44,27 @@ func TestRandomKills(t *testing.T) {
 		var running sync.WaitGroup
 		errs := make([]error, len(engines))
 		for i, e := range engines {
-			e.ahead, e.abortEvery, e.onStep = random.IntN(3), []int{0, 0, 2, 3}[random.IntN(4)], nil
+			e.Ahead, e.AbortEvery, e.OnStep = random.IntN(3), []int{0, 0, 2, 3}[random.IntN(4)], nil
 			if e == trigger {
-				e.onStep = func() {
+				e.OnStep = func() {
 					if stepsLeft.Add(-1) == 0 {
 						time.AfterFunc(delay, process.Kill)
 					}
 				}
 			}
 			running.Go(func() {
-				errs[i] = e.run(t.Context(), to(process.Address), math.MaxInt)
+				errs[i] = e.Run(t.Context(), engine.To(process.Address), math.MaxInt)
 				process.Kill() // after a violation, the other sink must stop too
 			})
 		}
 		running.Wait()
 		for i, e := range engines {
-			if err := errors.Join(errs[i], e.audit.check()); errors.Is(err, errViolation) || stepsLeft.Load() > 0 {
-				t.Fatalf("seed %d, kill %d, sink %s: %v", *seed, kill, e.sink.Name, errors.Join(append(errs, err)...))
+			if err := errors.Join(errs[i], e.Audit.Check()); errors.Is(err, engine.ErrViolation) || stepsLeft.Load() > 0 {
+				t.Fatalf("seed %d, kill %d, sink %s: %v", *seed, kill, e.Sink.Name, errors.Join(append(errs, err)...))
 			}
 			for line := range strings.Lines(h.Log()) {
-				if strings.Contains(line, "finishing a prepared commit") && strings.Contains(line, e.sink.Name+"#") {
-					recovered[e.sink.Name]++
+				if strings.Contains(line, "finishing a prepared commit") && strings.Contains(line, e.Sink.Name+"#") {
+					recovered[e.Sink.Name]++
 				}
 			}
 		}
@@ -72,9 +73,9 @@ func TestRandomKills(t *testing.T) {
 		}
 	}
 	for _, e := range engines {
-		e.onStep = nil
-		rig.Must(t, e.finish(t.Context(), to(h.Address)))
+		e.OnStep = nil
+		rig.Must(t, e.Finish(t.Context(), engine.To(h.Address)))
 		t.Logf("%s: %d rows exactly once through %d kills; %d restarts had a prepared commit to finish",
-			e.sink.Name, e.audit.verified, *kills, recovered[e.sink.Name])
+			e.Sink.Name, e.Audit.Verified(), *kills, recovered[e.Sink.Name])
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/internal/faultpoint"
 	"github.com/sinkhost/sinkhost/sdk/client"
+	"github.com/sinkhost/sinkhost/test/engine"
 	"github.com/sinkhost/sinkhost/test/pgserver"
 	"github.com/sinkhost/sinkhost/test/proxy"
 	"github.com/sinkhost/sinkhost/test/rig"
@@ -26,20 +27,20 @@ var seed = flag.Uint64("seed", 1, "seed of the rows, the cuts and the moments of
 
 func TestMain(m *testing.M) { os.Exit(pgserver.Main(m)) }
 
-func newEngine(name string, to target, stream uint64) *engine {
-	return &engine{
-		sink: client.Sink{
-			ID: 1, Name: name, Type: abi.AppendOnly, Schema: schema,
+func newEngine(name string, to target, stream uint64) *engine.Engine {
+	return &engine.Engine{
+		Sink: client.Sink{
+			ID: 1, Name: name, Type: abi.AppendOnly, Schema: engine.Schema,
 			Properties: rig.With(to.properties(), "commit.mode=coordinated"),
 		},
-		random: rand.New(rand.NewPCG(*seed, stream)), audit: audit{target: to}, writers: 4, ahead: 1,
+		Random: rand.New(rand.NewPCG(*seed, stream)), Audit: engine.Audit{Target: to}, Writers: 4, Ahead: 1,
 	}
 }
 
 // trial is one scenario on one target. Its methods return violations, and fail the test themselves
 // if a fault does not fire.
 type trial struct {
-	*engine
+	*engine.Engine
 	t      *testing.T
 	target target
 }
@@ -52,10 +53,10 @@ func (tr trial) host(args ...string) *rig.Host {
 
 // arm restarts the host with a fault at a visit of the point, after at least one whole commit.
 func (tr trial) arm(h *rig.Host, action string, point faultpoint.Point) {
-	visit := 2 + tr.random.IntN(2)
+	visit := 2 + tr.Random.IntN(2)
 	switch point {
 	case faultpoint.AfterRequest, faultpoint.AfterWrite, faultpoint.AfterStaging, faultpoint.AfterHandOut:
-		visit = (visit+1)*tr.writers + 2 + tr.random.IntN(tr.writers-1) // and after another writer has staged
+		visit = (visit+1)*tr.Writers + 2 + tr.Random.IntN(tr.Writers-1) // and after another writer has staged
 	case faultpoint.BeforeAbort, faultpoint.AfterAbort:
 		visit = 1
 	}
@@ -67,19 +68,19 @@ func fired(h *rig.Host) bool { return strings.Contains(h.Log(), "fault fired") }
 
 // interrupted takes the result of a run that a fault should have ended.
 func (tr trial) interrupted(err error, fired func() bool) error {
-	if errors.Is(err, errViolation) {
+	if errors.Is(err, engine.ErrViolation) {
 		return err
 	}
 	if err == nil {
 		tr.t.Fatal("the fault never fired")
 	}
 	rig.Eventually(tr.t, "the fault is reported", fired)
-	return tr.audit.check()
+	return tr.Audit.Check()
 }
 
-func (tr trial) dieAt(h *rig.Host, point faultpoint.Point, r func() route) error {
+func (tr trial) dieAt(h *rig.Host, point faultpoint.Point, r func() engine.Route) error {
 	tr.arm(h, "kill", point)
-	return tr.interrupted(tr.run(tr.t.Context(), r(), 12), func() bool { return fired(h) })
+	return tr.interrupted(tr.Run(tr.t.Context(), r(), 12), func() bool { return fired(h) })
 }
 
 type scenario struct {
@@ -97,12 +98,12 @@ func killAt(point faultpoint.Point, defect string) scenario {
 			points = []faultpoint.Point{faultpoint.AfterStaging, point} // the first leaves something to abort
 		}
 		for _, point := range points {
-			if err := tr.dieAt(h, point, func() route { return to(h.Address) }); err != nil {
+			if err := tr.dieAt(h, point, func() engine.Route { return engine.To(h.Address) }); err != nil {
 				return err
 			}
 		}
 		h.Crash()
-		return tr.finish(tr.t.Context(), to(h.Address))
+		return tr.Finish(tr.t.Context(), engine.To(h.Address))
 	}}
 }
 
@@ -122,26 +123,26 @@ var defectAt = map[faultpoint.Point]string{
 func rescale(from, onto int) scenario {
 	return scenario{fmt.Sprintf("restart from %d writers with %d", from, onto), "wipes-staging", func(tr trial) error {
 		h := tr.host()
-		tr.writers, tr.abortEvery = from, 4 // the last epoch is staged and in no checkpoint
-		if err := tr.run(tr.t.Context(), to(h.Address), 4); err != nil {
+		tr.Writers, tr.AbortEvery = from, 4 // the last epoch is staged and in no checkpoint
+		if err := tr.Run(tr.t.Context(), engine.To(h.Address), 4); err != nil {
 			return err
 		}
 		h.Crash()
-		tr.writers = onto
-		return tr.finish(tr.t.Context(), to(h.Address))
+		tr.Writers = onto
+		return tr.Finish(tr.t.Context(), engine.To(h.Address))
 	}}
 }
 
 // steady runs to the end on one host, after prepare has set the engine up.
-func steady(prepare func(*engine)) func(trial) error {
+func steady(prepare func(*engine.Engine)) func(trial) error {
 	return func(tr trial) error {
-		prepare(tr.engine)
-		s, err := tr.start(tr.t.Context(), tr.t.Context(), to(tr.host().Address))
+		prepare(tr.Engine)
+		s, err := tr.Start(tr.t.Context(), tr.t.Context(), engine.To(tr.host().Address))
 		if err == nil {
-			err = s.advance(7)
+			err = s.Advance(7)
 		}
 		if err == nil {
-			err = s.finish()
+			err = s.Finish()
 		}
 		return err
 	}
@@ -152,12 +153,12 @@ func targetLosesReply(tr trial) error {
 	if !ok {
 		tr.t.Skip("this target has no connection")
 	}
-	s, err := tr.start(tr.t.Context(), tr.t.Context(), to(tr.host().Address))
+	s, err := tr.Start(tr.t.Context(), tr.t.Context(), engine.To(tr.host().Address))
 	if err != nil {
 		return err
 	}
 	loser.loseReply()
-	if err = s.finish(); !loser.lostReply() {
+	if err = s.Finish(); !loser.lostReply() {
 		tr.t.Fatal("the fault never fired")
 	}
 	return err
@@ -167,18 +168,20 @@ func clientLosesReply(tr trial) error {
 	h := tr.host()
 	between := proxy.New(tr.t, h.Address)
 	between.LoseReply("\x00\x00\x00\x00\x04\x12\x02\x08\x02") // a gRPC message: the commit response of epoch 2
-	err := tr.run(tr.t.Context(), route{between.Address, []string{h.Address}}, 12)
+	err := tr.Run(tr.t.Context(), engine.Route{Coordinator: between.Address, Writers: []string{h.Address}}, 12)
 	if err := tr.interrupted(err, func() bool { return between.Lost() == 1 }); err != nil {
 		return err
 	}
-	return tr.finish(tr.t.Context(), to(h.Address))
+	return tr.Finish(tr.t.Context(), engine.To(h.Address))
 }
 
 // twoHosts share a journal. The first has the coordinator, and both have writers.
-func (tr trial) twoHosts() (first, second *rig.Host, both func() route) {
+func (tr trial) twoHosts() (first, second *rig.Host, both func() engine.Route) {
 	state := pgserver.NewDatabase(tr.t).URL()
 	first, second = tr.host("--state", state), tr.host("--state", state)
-	return first, second, func() route { return route{first.Address, []string{second.Address, first.Address}} }
+	return first, second, func() engine.Route {
+		return engine.Route{Coordinator: first.Address, Writers: []string{second.Address, first.Address}}
+	}
 }
 
 func otherHostFinishes(point faultpoint.Point) scenario {
@@ -187,7 +190,7 @@ func otherHostFinishes(point faultpoint.Point) scenario {
 		if err := tr.dieAt(first, point, both); err != nil {
 			return err
 		}
-		return tr.finish(tr.t.Context(), to(second.Address))
+		return tr.Finish(tr.t.Context(), engine.To(second.Address))
 	}}
 }
 
@@ -205,30 +208,30 @@ func pausedHostWakes(point faultpoint.Point, defect string) scenario {
 			}
 			giveUp()
 		}()
-		s, err := tr.start(streams, patience, both())
+		s, err := tr.Start(streams, patience, both())
 		if err == nil {
-			err = s.advance(24)
+			err = s.Advance(24)
 		}
 		if err := tr.interrupted(err, func() bool { return fired(first) }); err != nil {
 			return err
 		}
-		if err := tr.run(tr.t.Context(), to(second.Address), 4); err != nil {
+		if err := tr.Run(tr.t.Context(), engine.To(second.Address), 4); err != nil {
 			return err
 		}
 		// Its client is still waiting, so the woken host carries on with all that it had begun.
 		first.Signal(syscall.SIGCONT)
-		tr.abandoned.Wait()
+		tr.Settle()
 		closeStreams()
 		rig.Must(tr.t, first.Stop())
-		return tr.finish(tr.t.Context(), to(second.Address))
+		return tr.Finish(tr.t.Context(), engine.To(second.Address))
 	}}
 }
 
 func scenarios() []scenario {
 	all := []scenario{
 		rescale(2, 4), rescale(4, 2),
-		{"writers run ahead", "commits-all", steady(func(e *engine) { e.ahead = 3 })},
-		{"checkpoints are aborted", "last-epoch-only", steady(func(e *engine) { e.abortEvery = 2 })},
+		{"writers run ahead", "commits-all", steady(func(e *engine.Engine) { e.Ahead = 3 })},
+		{"checkpoints are aborted", "last-epoch-only", steady(func(e *engine.Engine) { e.AbortEvery = 2 })},
 		{"the target's reply is lost", "applies-repeats", targetLosesReply},
 		{"the host's reply is lost", "wipes-staging", clientLosesReply},
 		otherHostFinishes(faultpoint.AfterHandOut), otherHostFinishes(faultpoint.AfterPrepare), otherHostFinishes(faultpoint.AfterTargetCommit),
@@ -242,7 +245,7 @@ func scenarios() []scenario {
 }
 
 func try(t *testing.T, run func(trial) error, on target) error {
-	return run(trial{engine: newEngine("trial", on, 0), t: t, target: on})
+	return run(trial{Engine: newEngine("trial", on, 0), t: t, target: on})
 }
 
 func TestScenarios(t *testing.T) {
@@ -253,7 +256,7 @@ func TestScenarios(t *testing.T) {
 			t.Run("sound ledger", func(t *testing.T) { rig.Must(t, try(t, s.run, newLedger(t, "none"))) })
 			t.Run("ledger that "+s.defect, func(t *testing.T) {
 				err := try(t, s.run, newLedger(t, s.defect))
-				if !errors.Is(err, errViolation) {
+				if !errors.Is(err, engine.ErrViolation) {
 					t.Fatalf("the defect was not caught: %v", err)
 				}
 				t.Log(err)
@@ -270,14 +273,14 @@ func TestDefectsAreHarmlessWithoutFaults(t *testing.T) {
 			tried[s.defect] = true
 			t.Run(s.defect, func(t *testing.T) {
 				rig.Must(t, try(t, func(tr trial) error {
-					session, err := tr.start(t.Context(), t.Context(), to(tr.host().Address))
+					session, err := tr.Start(t.Context(), t.Context(), engine.To(tr.host().Address))
 					for n := 0; n < 4 && err == nil; n++ {
-						if err = session.stage(); err == nil {
-							session.complete()
-							err = session.commit(0)
+						if err = session.Stage(); err == nil {
+							session.Complete()
+							err = session.Commit(0)
 						}
 					}
-					return errors.Join(err, tr.audit.checkStaging())
+					return errors.Join(err, tr.Audit.CheckStaging())
 				}, newLedger(t, s.defect)))
 			})
 		}

@@ -1,18 +1,12 @@
 package chaos
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"net"
-	"os"
 	"path/filepath"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
+	"github.com/sinkhost/sinkhost/test/engine"
 	"github.com/sinkhost/sinkhost/test/pgserver"
 	"github.com/sinkhost/sinkhost/test/proxy"
 	"github.com/sinkhost/sinkhost/test/rig"
@@ -20,12 +14,10 @@ import (
 
 // target is where rows go. None has a key, since an upsert would hide a doubled row.
 type target interface {
+	engine.Target
 	// options returns what a host needs for it, given the folder that the host grants.
 	options() rig.Options
 	properties() map[string]string
-	// take removes and returns the visible rows, like a reader that moves on what it has read.
-	take() ([]row, error)
-	staged() ([]string, error)
 }
 
 // replyLoser is a target that can commit and lose the reply.
@@ -35,13 +27,12 @@ type replyLoser interface {
 }
 
 type folder struct {
-	t            testing.TB
-	granted, dir string
-	names        map[string]bool
+	*engine.Folder
+	granted string
 }
 
 func newFolder(t testing.TB, granted string) *folder {
-	return &folder{t: t, granted: granted, dir: filepath.Join(granted, "out"), names: map[string]bool{}}
+	return &folder{engine.NewFolder(t, filepath.Join(granted, "out")), granted}
 }
 
 func (f *folder) options() rig.Options {
@@ -49,37 +40,7 @@ func (f *folder) options() rig.Options {
 }
 
 func (f *folder) properties() map[string]string {
-	return map[string]string{"connector": "fs", "fs.path": f.dir, "max_row_count": "10"}
-}
-
-func (f *folder) take() (rows []row, err error) {
-	committed, _ := rig.Files(f.t, f.dir)
-	for _, path := range committed {
-		if f.names[path] {
-			return nil, fmt.Errorf("the name %s is used again", path)
-		}
-		f.names[path] = true
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		for line := range bytes.Lines(text) {
-			var r row
-			if err := json.Unmarshal(line, &r); err != nil {
-				return nil, fmt.Errorf("%s is not complete: %w", path, err)
-			}
-			rows = append(rows, r)
-		}
-		if err := os.Remove(path); err != nil {
-			return nil, err
-		}
-	}
-	return rows, nil
-}
-
-func (f *folder) staged() ([]string, error) {
-	_, staging := rig.Files(f.t, f.dir)
-	return staging, nil
+	return map[string]string{"connector": "fs", "fs.path": f.Dir, "max_row_count": "10"}
 }
 
 // ledger is the test connector, with a defect.
@@ -92,7 +53,7 @@ type ledger struct {
 func newLedger(t testing.TB, defect string) *ledger {
 	l := &ledger{folder: newFolder(t, t.TempDir()), defect: defect}
 	l.book = rig.NewBook(t, l.granted)
-	l.dir = l.book.Path
+	l.Dir = l.book.Path
 	return l
 }
 
@@ -107,15 +68,15 @@ func (l *ledger) loseReply() { l.book.Fail("applied", "outcome_unknown") }
 func (l *ledger) lostReply() bool { return len(l.book.Unfired()) == 0 }
 
 type table struct {
+	engine.Table
 	db    *pgserver.TestDatabase
-	conn  *pgx.Conn
 	proxy *proxy.Proxy
 }
 
 func newTable(t testing.TB) *table {
 	db := pgserver.NewDatabase(t)
 	db.Exec(`CREATE TABLE arrivals (id bigint, run int, note text)`)
-	return &table{db: db, conn: db.Conn(), proxy: proxy.New(t, db.Server.Address())}
+	return &table{Table: engine.Table{Conn: db.Conn(), Schema: "public"}, db: db, proxy: proxy.New(t, db.Server.Address())}
 }
 
 func (p *table) options() rig.Options {
@@ -127,16 +88,6 @@ func (p *table) properties() map[string]string {
 	_, port, _ := net.SplitHostPort(p.proxy.Address)
 	maps.Copy(properties, map[string]string{"connector": "postgres", "port": port, "ssl_mode": "disable"})
 	return properties
-}
-
-func (p *table) take() ([]row, error) {
-	rows, _ := p.conn.Query(context.Background(), `DELETE FROM arrivals RETURNING id, run`)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[row])
-}
-
-func (p *table) staged() ([]string, error) {
-	rows, _ := p.conn.Query(context.Background(), `SELECT DISTINCT stage::text FROM _sinkhost_staged`)
-	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
 // loseReply picks the transaction that copies rows into the table and removes them from staging.

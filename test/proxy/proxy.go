@@ -1,4 +1,4 @@
-// Package proxy stands between two of a test's own loopback peers and loses a reply on demand.
+// Package proxy stands between two of a test's own loopback peers and loses a reply or cuts connections on demand.
 package proxy
 
 import (
@@ -20,6 +20,8 @@ type Proxy struct {
 	target   string
 	triggers [][]byte
 	lost     atomic.Int64
+	// clients has the open connections as its keys.
+	clients sync.Map
 }
 
 // New returns a proxy that lasts as long as the test.
@@ -57,6 +59,15 @@ func (p *Proxy) LoseReply(texts ...string) {
 	}
 }
 
+// Cut breaks all open connections, and returns how many there were.
+func (p *Proxy) Cut() (n int) {
+	for client := range p.clients.Range {
+		_ = client.(net.Conn).Close()
+		n++
+	}
+	return n
+}
+
 // Lost returns how many replies were lost.
 func (p *Proxy) Lost() int { return int(p.lost.Load()) }
 
@@ -79,6 +90,8 @@ func (p *Proxy) cuts(seen *int, data []byte) bool {
 
 func (p *Proxy) serve(t testing.TB, client net.Conn) {
 	defer client.Close()
+	p.clients.Store(client, nil)
+	defer p.clients.Delete(client)
 	server, err := net.Dial("tcp", p.target)
 	if err != nil {
 		return
