@@ -27,7 +27,7 @@ $(GEN_GRPC): PACKAGE := google.golang.org/grpc/cmd/protoc-gen-go-grpc
 WITH_POSTGRES := SINKHOST_PG_BIN=$$(scripts/postgres.sh) && export SINKHOST_PG_BIN &&
 WITH_TOOLCHAINS := export PATH="$(CURDIR)/.cache/rust/bin:$(CURDIR)/.cache/c/bin:$$PATH" &&
 
-.PHONY: build binary toolchains env demo test test-short chaos bench lint generate install dist clean
+.PHONY: build binary toolchains env demo test test-short chaos soak bench lint generate install dist clean
 
 build: binary $(PLUGINS)
 
@@ -66,6 +66,10 @@ KILLS ?= 1000
 SEED  ?= 1
 chaos:
 	$(WITH_POSTGRES) CI=true $(GO) test -count=1 -timeout 0 -v ./test/chaos -run TestRandomKills -kills $(KILLS) -seed $(SEED)
+
+MINUTES ?= 20
+soak:
+	$(WITH_POSTGRES) CI=true $(GO) test -count=1 -timeout 0 -v ./test/soak -run TestSoak -minutes $(MINUTES) -seed $(SEED)
 
 # For example: make bench BENCH="-only upsert -engines wasmtime"
 bench:
