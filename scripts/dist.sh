@@ -6,8 +6,13 @@ name=$1
 top="dist/$name"
 
 # With the SDKs' sources, the manual's examples run in the unpacked folder as they do in a checkout.
-tar -c --exclude=target --exclude='*.wasm' --exclude='*_test.go' --exclude=examples/demo --exclude=sdk/rust/probe --exclude=sdk/c/test \
-  LICENSE README.md docs examples sdk abi proto internal host/admin/openapi.yaml go.mod go.sum | tar -x -C "$top"
+# Only what git tracks is taken, since trying the examples leaves data and keys among them.
+files() { if [ -e .git ]; then git ls-files -- "$@"; else find "$@" -type f; fi; }
+{
+  files LICENSE README.md docs examples sdk abi proto internal go.mod go.sum |
+    grep -Ev '/(target|test|testdata|sinkhost-data|\.[^/]+)/|(\.wasm|\.key|_test\.go|_test\.c)$|^examples/demo/|^sdk/rust/probe/'
+  files abi/testdata host/admin/openapi.yaml test/compat/abi1.wat # the manual links to these
+} | tar -c -T - | tar -x -C "$top"
 
 modules() { go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}} {{.Dir}}{{end}}{{end}}' "$@"; }
 {
