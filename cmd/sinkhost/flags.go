@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sinkhost/sinkhost/host"
+	"github.com/sinkhost/sinkhost/host/grant"
 	"github.com/sinkhost/sinkhost/host/pipeline/progress"
 	"github.com/sinkhost/sinkhost/host/sandbox"
 	"github.com/sinkhost/sinkhost/internal/manifest"
@@ -104,6 +105,9 @@ func (h *hostFlags) check() (err error) {
 		return fmt.Errorf("--engine %q is not wasmtime or wazero", c.Engine)
 	case h.logFormat != "text" && h.logFormat != "json":
 		return fmt.Errorf("--log-format %q is not text or json", h.logFormat)
+	}
+	if _, err := grant.New(grant.Config{Net: c.Tenants.Grants.Net}); err != nil {
+		return err
 	}
 	c.Version, c.Log = version, h.newLog(h.logLevel)
 	bundled := host.BundledPlugins()

@@ -42,7 +42,8 @@ pipeline names need no grant.
 SOURCE is a file, a folder, a quoted glob, - for standard input, a source's name, or a URL:
   postgres://USER:PASSWORD@HOST:PORT/DATABASE?table=NAME   kafka://BROKER:PORT/TOPIC
   risingwave://USER@HOST:PORT/DATABASE?table=NAME
-TARGET is a folder, such a postgres:// URL, a connector's name, or a module's path.
+TARGET is a folder, a connector's name, a module's path, or a URL of postgres, mysql, kafka, redis,
+s3 or http.
 
 A path that ends in .wasm, also as a file's connector, runs that module, shows its log from INFO up,
 and reloads it at the next checkpoint whenever it is rebuilt.`,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +31,11 @@ also be set in the environment: --allow-net as SINKHOST_ALLOW_NET, with commas b
 			size, err := manifest.ParseSize(maxMessage)
 			if ports.MaxMessage = int(size); err != nil || size < 64<<10 || size > chunk.MaxMessageSize {
 				return fmt.Errorf("--max-message must be a size from 64KiB to %dMiB", chunk.MaxMessageSize>>20)
+			}
+			for flag, address := range map[string]string{"--listen": ports.Listen, "--admin": ports.Admin} {
+				if _, _, err := net.SplitHostPort(address); err != nil {
+					return fmt.Errorf("%s %q: write HOST:PORT, such as 127.0.0.1:0 for any free port", flag, address)
+				}
 			}
 			return flags.check()
 		},

@@ -55,6 +55,8 @@ func TestWrongCallsAreToldFromFailures(t *testing.T) {
 		"status now":                      {2, "write sinkhost status"},
 		"tenant token":                    {2, "write sinkhost tenant token {TENANT | --operator}"},
 		"serve --lisen x":                 {2, "--lisen"},
+		"serve --listen 50051":            {2, "write HOST:PORT"},
+		"serve --allow-net 5432":          {2, "write HOST:PORT"},
 		"plugin inspect missing.wasm":     {1, "missing.wasm"},
 		"status --data " + t.TempDir():    {1, "holds no journal"},
 		"help sink timeline":              {0, ""},

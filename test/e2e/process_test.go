@@ -142,11 +142,11 @@ func TestCommandLine(t *testing.T) {
 	}{
 		"in use by another sinkhost": {append(free, "--data", h.Data), 1},
 		"--listen: ":                 {[]string{"serve", "--listen", h.Address}, 1},
-		"write HOST:PORT":            {append(free, "--data", t.TempDir(), "--allow-net", "5432"), 1},
+		"write HOST:PORT":            {append(free, "--data", t.TempDir(), "--allow-net", "5432"), 2},
 		"cannot list connectors":     {append(free, "--data", t.TempDir(), "--plugins", junk+"-missing"), 1},
 		"not wasmtime or wazero":     {[]string{"serve", "--engine", "v8"}, 2},
 		"unknown flag":               {[]string{"serve", "--alow-net", "x"}, 2},
-		"unknown command":            {[]string{"sink", "remember"}, 2},
+		"has no command":             {[]string{"sink", "remember"}, 2},
 		"not a core WebAssembly":     {[]string{"plugin", "inspect", junk}, 1},
 		"has no connector.yaml":      {[]string{"plugin", "build", t.TempDir()}, 1},
 	} {
