@@ -74,6 +74,14 @@ func TestTheUnitsCommandServesTheExampleConfiguration(t *testing.T) {
 	rig.Must(t, h.Stop())
 }
 
+// The Go runtime ends a process that has crashed with 2, which is also the status of a wrong flag.
+func TestTheUnitRestartsAfterAnyFailure(t *testing.T) {
+	unit := read(t, "deploy/sinkhost.service")
+	if rig.WantWords(t, unit, "\nRestart=on-failure\n"); strings.Contains(unit, "ExitStatus=") {
+		t.Error("the unit exempts an exit status")
+	}
+}
+
 func TestSystemdTakesTheUnit(t *testing.T) {
 	home, err := daemon.Installed("systemd", "systemd-analyze")
 	need(t, err)
