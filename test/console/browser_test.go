@@ -190,6 +190,7 @@ func (b tab) picture(name string) {
 	if *screenshots != "" {
 		image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 		must(b.t, err)
+		must(b.t, os.MkdirAll(*screenshots, 0o755))
 		must(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), image, 0o644))
 	}
 }

@@ -7,6 +7,8 @@ const smoothMillis = 3000;
 /** @type {Map<string, Point[]>} */
 const series = new Map();
 let newest = 0;
+/** Each sink as it was last reported, by timeline. @type {Map<string, Sink>} */
+let lastSeen = new Map();
 
 /** @param {string} key @param {number} time @param {number} value */
 export function record(key, time, value) {
@@ -18,20 +20,36 @@ export function record(key, time, value) {
 /** @param {Pick<Pipeline, "tenant" | "name">} pipeline */
 export const keyOf = (pipeline) => `pipeline ${pipeline.tenant} ${pipeline.name}`;
 
-/** @param {Overview} status */
+/** What one caller saw is not for the next. */
+export function forget() {
+  series.clear();
+  lastSeen.clear();
+}
+
+/**
+ * Sums grow by what each sink has counted since the answer before, so one that comes or goes with its counts makes no step in them.
+ * @param {Overview} status
+ */
 export function remember(status) {
+  if (Date.parse(status.time) <= newest && Date.parse(status.time) > newest - 15_000) return; // an answer that was overtaken
   newest = Date.parse(status.time);
+  /** @param {string} key */
+  const sum = (key) => values(key).at(-1)?.[1] ?? 0;
   /** @type {Map<string, number>} */
-  const totals = new Map([["all rows", 0]]);
+  const totals = new Map([["all rows", sum("all rows")], ["all staged", 0]]);
   for (const sink of status.sinks.filter((s) => s.writers + s.coordinators + s.rows + s.staged_seconds > 0)) {
     const owners = sink.pipeline ? [keyOf({ tenant: sink.tenant, name: sink.pipeline })] : [];
+    const last = lastSeen.get(sink.timeline) ?? sink;
+    const rises = { rows: sink.rows - last.rows, commits: sink.commits - last.commits, committing: sink.commit_seconds - last.commit_seconds };
+    const restarted = Object.values(rises).some((n) => n < 0);
     for (const key of ["all", sink.timeline, ...owners]) {
-      for (const [what, n] of Object.entries({ rows: sink.rows, commits: sink.commits, committing: sink.commit_seconds })) {
-        totals.set(`${key} ${what}`, (totals.get(`${key} ${what}`) ?? 0) + n);
+      for (const [what, n] of Object.entries(rises)) {
+        totals.set(`${key} ${what}`, (totals.get(`${key} ${what}`) ?? sum(`${key} ${what}`)) + (restarted ? 0 : n));
       }
       totals.set(`${key} staged`, Math.max(totals.get(`${key} staged`) ?? 0, sink.staged_seconds));
     }
   }
+  lastSeen = new Map(status.sinks.map((sink) => [sink.timeline, sink]));
   for (const pipeline of status.pipelines) {
     totals.set(`${keyOf(pipeline)} read`, pipeline.rows_read);
     if (pipeline.lag) totals.set(`${keyOf(pipeline)} lag ${pipeline.lag.unit}`, pipeline.lag.total);

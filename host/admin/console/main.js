@@ -3,7 +3,7 @@
 import { get, Refusal, token } from "./api.js";
 import { connectorsPage } from "./connectors.js";
 import { h, show } from "./dom.js";
-import { remember } from "./history.js";
+import { forget, remember } from "./history.js";
 import { overview } from "./overview.js";
 import { pipelinePage } from "./pipeline.js";
 import { signInPage } from "./signin.js";
@@ -81,6 +81,7 @@ async function draw(status, own) {
 function askForToken(refusal) {
   const reason = token.get() && refusal.message;
   token.set("");
+  forget();
   showHeader();
   [trouble, notice].forEach((part) => show(part, []));
   show(main, signInPage(reason, refresh));

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { exact, lagIn, rough, seconds } from "./format.js";
 import { keyOf, latencies, rates, values } from "./history.js";
 import { badge, card, empty, pipelineLink, problems, table, when } from "./parts.js";
-import { suspendOrResume } from "./pipeline.js";
+import { judged, suspendOrResume } from "./pipeline.js";
 import { sinkTable } from "./sink.js";
 
 const shownRows = 200;
@@ -27,7 +27,7 @@ function filtered(all, nameOf, draw) {
 }
 
 /** @param {Context} context */
-const pipelines = (context) => filtered(context.status.pipelines, (p) => p.name, (rows) => table(rows, keyOf, {
+const pipelines = (context) => filtered(judged(context.status), (p) => p.name, (rows) => table(rows, keyOf, {
   Pipeline: (p) => pipelineLink(p.tenant, p.name),
   Tenant: (p) => p.tenant,
   State: (p) => [badge(p.state), " ", p.state === "running" && h("span.faint", {}, p.phase)],

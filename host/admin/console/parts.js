@@ -6,7 +6,7 @@ import { ago } from "./format.js";
 
 const tones = {
   good: ["flowing", "running", "committed", "active", "finished"],
-  warn: ["healing", "slow", "waiting", "retrying", "suspended", "prepared", "dead letters", "went back", "untrusted", "WARN"],
+  warn: ["healing", "slow", "waiting", "retrying", "throttled", "suspended", "prepared", "dead letters", "went back", "untrusted", "WARN"],
   bad: ["stuck", "failed", "refused", "unattended", "unreadable", "skipped", "ERROR"],
 };
 

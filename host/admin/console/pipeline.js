@@ -22,6 +22,12 @@ function orderButton(context, pipeline, verb, text, group) {
   return h("button", { type: "button", "aria-label": label, onclick }, text);
 }
 
+/** A pipeline that runs and gets nowhere takes the state of its problem. @param {Overview} status @returns {Pipeline[]} */
+export function judged(status) {
+  const states = new Map(status.problems.filter((p) => p.kind === "pipeline").map((p) => [`${p.tenant} ${p.name}`, p.state]));
+  return status.pipelines.map((p) => ({ ...p, state: states.get(`${p.tenant} ${p.name}`) ?? p.state }));
+}
+
 /** @param {Context} context @param {Pipeline} pipeline */
 export const suspendOrResume = (context, pipeline) => (["suspended", "failed", "finished"].includes(pipeline.state)
   ? orderButton(context, pipeline, "resume", "Resume") : orderButton(context, pipeline, "suspend", "Suspend"));
@@ -49,7 +55,7 @@ function offsets(details) {
 export async function pipelinePage(context) {
   const [, tenant, name] = context.path;
   const { status } = context;
-  const pipeline = status.pipelines.find((p) => p.tenant === tenant && p.name === name);
+  const pipeline = judged(status).find((p) => p.tenant === tenant && p.name === name);
   if (!pipeline) return [h("h1", {}, "No such pipeline"), empty("It was terminated, or is another tenant's.")];
   const key = keyOf(pipeline);
   const sinks = status.sinks.filter((s) => s.tenant === tenant && s.pipeline === name);
