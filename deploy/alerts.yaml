@@ -26,11 +26,11 @@ groups:
           summary: "Sink {{ $labels.database }}.{{ $labels.sink }} of {{ $labels.tenant }} does not deliver."
 
       - alert: SinkhostPipelineHeldUp
-        expr: max by (tenant, pipeline) (max_over_time(sinkhost_pipeline_state{state=~"failed|retrying"}[1m]))
+        expr: max by (tenant, pipeline) (max_over_time(sinkhost_pipeline_trouble[1m]))
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "Pipeline {{ $labels.pipeline }} of {{ $labels.tenant }} has failed, or keeps trying again."
+          summary: "Pipeline {{ $labels.pipeline }} of {{ $labels.tenant }} has failed, is stalled, keeps trying again or has no host."
 
       # Every low of the last five minutes is above every high of five minutes a while ago.
       - alert: SinkhostPipelineFallsBehind

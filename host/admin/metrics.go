@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"slices"
 	"strconv"
 	"time"
 
@@ -69,6 +68,7 @@ var (
 	committedDesc   = describe("pipeline_rows_committed_total", "Rows that a pipeline has committed.", "tenant", "pipeline")
 	restartsDesc    = describe("pipeline_restarts_total", "Failures after which a pipeline or one of its tasks started again.", "tenant", "pipeline")
 	troubleDesc     = ofSink("sink_trouble", "1 for the state of a sink that is healing, stuck, failed, slow or waiting.", "state")
+	heldUpDesc      = describe("pipeline_trouble", "1 for the state of a pipeline that is failed, retrying, slow or unattended.", "tenant", "pipeline", "state")
 	lettersDesc     = ofSink("dead_letters", "Rows that are set aside, of the sinks that have any.")
 	journalDesc     = describe("journal_up", "1 if the journal could be read for this scrape.")
 	configDesc      = describe("config_refused", "1 while the configuration file is not in force.")
@@ -154,8 +154,14 @@ func (m metrics) addSink(stats *sink.Stats, open map[abi.Role]float64) {
 
 func (m metrics) addHealth(report health.Report) {
 	up := 1.0
-	if slices.ContainsFunc(report.Problems, func(p health.Problem) bool { return p.Kind == health.OfJournal }) {
-		up = 0
+	for _, p := range report.Problems {
+		switch p.Kind {
+		case health.OfJournal:
+			up = 0
+		case health.OfPipeline:
+			m.add(heldUpDesc, gauge, 1, p.Tenant, p.Name, p.State)
+		default:
+		}
 	}
 	m.add(journalDesc, gauge, up)
 	for _, s := range report.Sinks {

@@ -266,7 +266,7 @@ components:
           items:
             type: object
             properties:
-              kind: {type: string, description: "sink, pipeline, stream, module, configuration or journal. There may come more."}
+              kind: {type: string, description: "sink, pipeline, stream, quota, module, configuration or journal. There may come more."}
               tenant: {type: string}
               name: {type: string}
               timeline: {type: string, description: Of a sink.}
@@ -471,6 +471,7 @@ components:
         tenant: {type: string}
         state: {type: string, enum: [starting, running, stopping, retrying, suspended, finished, failed, unattended, checked, terminated]}
         error: {type: string}
+        stall: {type: string, description: "What it has been waiting for, if that has taken 15 seconds."}
         phase: {type: string, description: The source's word for what it is reading.}
         generation: {type: integer, description: Rises each time that a host starts the pipeline.}
         rows_read: {type: integer, description: Since its host took it.}

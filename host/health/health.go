@@ -29,9 +29,13 @@ func Examine(ctx context.Context, h *sink.Host, pipelines *pipeline.Supervisor, 
 	defer cancel()
 	r := Report{Problems: []Problem{}, Pipelines: []pipeline.Status{}, Sinks: []Sink{}}
 	var backlogs map[string]journal.Backlog
+	var commits map[string]time.Time
 	known, err := h.Journal.Sinks(ctx, tenant, "")
 	if err == nil {
 		backlogs, err = h.Journal.Backlogs(ctx, tenant)
+	}
+	if err == nil && h.Journal.Shared() {
+		commits, err = h.Journal.LastCommits(ctx, tenant)
 	}
 	if err == nil {
 		r.Pipelines, err = pipelines.List(ctx, tenant)
@@ -56,7 +60,7 @@ func Examine(ctx context.Context, h *sink.Host, pipelines *pipeline.Supervisor, 
 		r.examinePipeline(p)
 	}
 	for _, stored := range known {
-		r.examineSink(stored, here.of[stored.Identity], backlogs[stored.Timeline], active)
+		r.examineSink(stored, here.of[stored.Identity], backlogs[stored.Timeline], commits[stored.Timeline], active)
 	}
 	return r
 }

@@ -14,7 +14,7 @@ import (
 const (
 	// flowingFor is how long after its last rows a sink counts as flowing.
 	flowingFor = 10 * time.Second
-	// slowAfter is how long one write, checkpoint or commit may take before it is reported.
+	// slowAfter is how long one open, write, checkpoint or commit may take, or a tenant wait for a quota, before it is reported.
 	slowAfter = 15 * time.Second
 	// overdueAfter is the same for staged rows that no commit names. It is also how long a sink that is open again stays failed.
 	overdueAfter = time.Minute
@@ -98,8 +98,8 @@ func look(h *sink.Host, tenant string) view {
 	return v
 }
 
-// examineSink takes the digests of the active versions.
-func (r *Report) examineSink(stored journal.Sink, here presence, backlog journal.Backlog, active map[string]bool) {
+// examineSink takes the time of the last commit on any host, and the digests of the active versions.
+func (r *Report) examineSink(stored journal.Sink, here presence, backlog journal.Backlog, committed time.Time, active map[string]bool) {
 	s := Sink{Sink: stored, Label: sink.Label(stored.Identity), StagedSeconds: backlog.Age.Seconds()}
 	if owner, owned := outlet.Owner(stored.Identity); owned {
 		s.Pipeline = owner
@@ -109,6 +109,12 @@ func (r *Report) examineSink(stored journal.Sink, here presence, backlog journal
 		signs.Condition = stats.Condition()
 		s.Rows, s.Bytes, s.LastCommit, s.LastError = stats.Rows.Load(), stats.Bytes.Load(), signs.Committed, signs.Setback
 		s.Commits, s.CommitSeconds, _ = stats.Commits.Read()
+	}
+	if committed.After(signs.Committed) {
+		signs.Committed = committed
+	}
+	if !signs.Calling.IsZero() {
+		signs.longestCall = r.Time.Sub(signs.Calling)
 	}
 	for _, stream := range here.streams {
 		manifest := stream.Sink().Plugin.Manifest
@@ -164,11 +170,11 @@ func (s signs) judge() Problem {
 	case failure != nil && s.Committed.Before(failure.At) && (s.Opened.Before(failure.At) || s.now.Sub(failure.At) < overdueAfter):
 		return Problem{State: string(Failed), Since: failure.At, Reason: failure.Error, Remedy: "Mend that, and have the client connect again. `sinkhost sink forget` removes a sink that was dropped."}
 	case s.longestCall >= slowAfter:
-		return Problem{State: string(Slow), Since: s.now.Add(-s.longestCall), Reason: "a write or a commit has not returned yet", Remedy: "Look for locks or load at the target, and at the tenant's quotas."}
+		return Problem{State: string(Slow), Since: s.now.Add(-s.longestCall), Reason: "an open, a write or a commit has not returned yet", Remedy: "Look for locks or load at the target, and at the tenant's quotas."}
 	case s.backlog.Age >= overdueAfter && !s.piped: // a pipeline has a state of its own
 		return Problem{
 			State: string(Waiting), Since: staged, Reason: fmt.Sprintf("epoch %d is staged, and no coordinator has committed it", s.backlog.Epoch),
-			Remedy: "See that the client's checkpoints complete. A client without a coordinator must not set commit.mode = coordinated.",
+			Remedy: "See that the client's checkpoints complete. A client without a coordinator must not set commit.mode = coordinated. `sinkhost sink forget` removes a sink that was dropped.",
 		}
 	case !s.open:
 		return Problem{State: string(Closed)}

@@ -38,3 +38,20 @@ func (j *Journal) Backlogs(ctx context.Context, tenant string) (backlogs map[str
 	})
 	return backlogs, err
 }
+
+// LastCommits returns when each of a tenant's sinks, or of all, had its last coordinated commit on any host, by
+// timeline. The times are by this host's clock, and err to the early side.
+func (j *Journal) LastCommits(ctx context.Context, tenant string) (times map[string]time.Time, err error) {
+	asked := time.Now()
+	err = j.transact(ctx, func(t *txn) error {
+		times = map[string]time.Time{}
+		var timeline string
+		var millis int64
+		t.each(`SELECT s.timeline, `+j.dialect.now+` - max(c.changed_at) FROM sinkhost_sinks s JOIN sinkhost_commits c ON c.timeline = s.timeline AND c.number >= s.commits - 1
+			WHERE c.state = 'committed' AND $1 IN ('', s.tenant) GROUP BY s.timeline`, args(tenant), args(&timeline, &millis), func() {
+			times[timeline] = asked.Add(-time.Duration(millis+1) * time.Millisecond)
+		})
+		return nil
+	})
+	return times, err
+}

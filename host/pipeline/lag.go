@@ -30,8 +30,12 @@ func lagOf(progress source.Progress) *Lag {
 	return lag
 }
 
-// watchLag leaves the lag unknown while the source cannot tell it. The tasks report the cause.
+// watchLag leaves the lag unknown while the source cannot tell it. Asking also finds a source that has
+// stopped answering, which to the tasks is one that has no news.
 func (r *run) watchLag(ctx context.Context) {
+	const silent = "its source does not tell what is left to read"
+	r.board.expect(silent)
+	defer r.board.expect("")
 	for {
 		asking, cancel := context.WithTimeout(ctx, 10*lagEvery)
 		var progress source.Progress
@@ -41,10 +45,14 @@ func (r *run) watchLag(ctx context.Context) {
 		})
 		if cancel(); ctx.Err() != nil {
 			return
+		} else if err == nil {
+			r.board.expect(silent)
 		}
 		r.board.change(func(s *Status) {
 			if s.Lag = nil; err == nil {
 				s.Phase, s.Lag = progress.Phase, lagOf(progress)
+			} else {
+				r.board.stall = silent + ": " + err.Error()
 			}
 		})
 		select {

@@ -132,6 +132,8 @@ func (b *binding) settle(ctx context.Context, j *journal.Journal, lease *journal
 }
 
 func (r *run) start(ctx context.Context) error {
+	defer r.board.expect("")
+	r.board.expect("it is still finishing the commit of an earlier run")
 	at, err := r.settle(ctx, r.journal, r.lease)
 	if err == nil && at.head != headOf(r.kind) && at.fits(r.kind) == nil {
 		at.head = headOf(r.kind)
@@ -144,9 +146,12 @@ func (r *run) start(ctx context.Context) error {
 	if n := r.target.RowsPerSecond; n > 0 {
 		r.limiter = rate.NewLimiter(rate.Limit(n), n)
 	}
+	r.board.expect("it is still opening its source")
+	r.env.OnEmpty = func() { r.board.change(func(s *Status) { s.Error, r.board.stall = "", "" }) }
 	if r.source, err = r.open(ctx, at, r); err != nil {
 		return err
 	}
+	r.board.expect("it is still opening its sink")
 	return r.openOutlets(ctx, at)
 }
 

@@ -37,6 +37,8 @@ type Status struct {
 	Tenant string `json:"tenant"`
 	State  State  `json:"state"`
 	Error  string `json:"error,omitempty"`
+	// Stall says what it has been waiting for, if that has taken long.
+	Stall string `json:"stall,omitempty"`
 	// Phase is the source's own word for what it is reading.
 	Phase      string `json:"phase,omitempty"`
 	Generation uint64 `json:"generation"`
@@ -75,11 +77,22 @@ type Details struct {
 	Offsets map[string]json.RawMessage `json:"offsets,omitempty"`
 }
 
+// stallAfter is how long a step of a start, or the source's answer about its lag, may take before it is shown.
+const stallAfter = 15 * time.Second
+
 // board is the status of a pipeline that this host holds. What it points to is never changed.
 type board struct {
 	mu      sync.Mutex
 	current Status
 	read    atomic.Int64
+	// stall is shown from overdue on, unless it is empty.
+	stall   string
+	overdue time.Time
+}
+
+// expect sets what to show unless it is called again within stallAfter.
+func (b *board) expect(stall string) {
+	b.change(func(*Status) { b.stall, b.overdue = stall, time.Now().Add(stallAfter) })
 }
 
 func (b *board) change(change func(*Status)) {
@@ -92,6 +105,8 @@ func (b *board) status() Status {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s := b.current
-	s.Read = b.read.Load()
+	if s.Read = b.read.Load(); time.Now().After(b.overdue) {
+		s.Stall = b.stall
+	}
 	return s
 }

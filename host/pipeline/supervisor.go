@@ -211,7 +211,7 @@ func (s *Supervisor) statusOf(info journal.Pipeline) Status {
 	_ = json.Unmarshal(info.Status, &status) // there is none before the first report
 	status.Name, status.Tenant, status.Generation = info.Name, info.Tenant, info.Generation
 	if !info.Held || info.Mine {
-		if status.Groups, status.ActiveGroups, status.Lag = nil, 0, nil; info.Suspended {
+		if status.Groups, status.ActiveGroups, status.Lag, status.Stall = nil, 0, nil, ""; info.Suspended {
 			status.State = Suspended
 		} else if status.State != Finished && status.State != Failed {
 			status.State = Unattended

@@ -47,6 +47,7 @@ func (s *Server) admit(stream grpc.ServerStream, door string, run func(call, con
 	}
 	defer session.Close()
 	if err := session.Tenant.Account.Take(quota.Streams, 1); err != nil {
+		s.host.Refuse(session.Tenant.Name, err)
 		return status.Error(codes.ResourceExhausted, err.Error())
 	}
 	defer session.Tenant.Account.Give(quota.Streams, 1)

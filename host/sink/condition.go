@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,8 @@ type Condition struct {
 	Failure *Setback
 	// Opened, Received and Committed are when a stream last opened, rows last came, and rows last became visible.
 	Opened, Received, Committed time.Time
+	// Calling is when the oldest call began that Stats.Call has noted and that goes on.
+	Calling time.Time
 }
 
 // condition is the part of Stats that makes a Condition.
@@ -38,6 +41,7 @@ type condition struct {
 	mu       sync.Mutex
 	rest     Condition
 	healers  int
+	calls    []time.Time // the oldest first
 }
 
 func (c *condition) change(change func()) {
@@ -51,6 +55,9 @@ func (s *Stats) Condition() (now Condition) {
 	s.condition.change(func() {
 		now = s.condition.rest
 		now.Healing = s.condition.healers > 0
+		if calls := s.condition.calls; len(calls) > 0 {
+			now.Calling = calls[0]
+		}
 	})
 	now.Received = timeOf(s.condition.received.Load())
 	return now
@@ -61,6 +68,22 @@ func timeOf(nanos int64) time.Time {
 		return time.Time{}
 	}
 	return time.Unix(0, nanos).UTC()
+}
+
+// Call notes a call that may wait for the target, and that no Stream.Enter need cover: an open, or a write in the background.
+func (s *Stats) Call() (done func()) {
+	c := &s.condition
+	var began time.Time
+	c.change(func() {
+		began = time.Now()
+		c.calls = append(c.calls, began)
+	})
+	return func() {
+		c.change(func() {
+			i := slices.IndexFunc(c.calls, began.Equal)
+			c.calls = slices.Delete(c.calls, i, i+1)
+		})
+	}
 }
 
 // Committed records what began then and has just made rows visible.

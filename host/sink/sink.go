@@ -154,6 +154,7 @@ func (s *Sink) Open(ctx context.Context, role abi.Role, generation uint64) (*san
 		return nil, abi.Opened{}, err
 	}
 	spec.Role, spec.Generation = role, generation
+	defer s.Stats.Call()()
 	opened, err := instance.Open(ctx, spec)
 	if err != nil {
 		instance.Close()

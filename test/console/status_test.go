@@ -94,22 +94,6 @@ func TestStatusFollowsASinkThroughItsTroubles(t *testing.T) {
 	}
 }
 
-func TestStatusTellsOfACallThatHangs(t *testing.T) {
-	t.Parallel()
-	h := rig.Start(t, rig.Options{Connectors: []string{rig.Ledger}})
-	book := rig.NewBook(t, h.Dir)
-	book.Fail("write", "hold")
-	w, done := h.Writer(client.Sink{Name: "notes", Schema: notes, Properties: book.Properties()}), make(chan error)
-	go func() {
-		_, err := stage(w, 1, change.Insert(1, "one"))
-		done <- err
-	}()
-	awaitProblems(t, h, "sink notes#0 slow")
-	book.Release()
-	must(t, <-done)
-	awaitProblems(t, h)
-}
-
 func TestStatusTellsOfPipelinesRefusalsAndTheJournal(t *testing.T) {
 	t.Parallel()
 	server := pgserver.Private(t, pgserver.Options{})

@@ -29,6 +29,7 @@ type Account struct {
 	used    [Kinds]int64
 	reached [Kinds]int64
 	rates   [Kinds]rate
+	waits   [Kinds]stretch
 	// compiling is the CPU that compilers have taken. It is paced apart from the streams' own, which
 	// would otherwise stand still after every push.
 	compiling rate

@@ -37,8 +37,34 @@ func (a *Account) Spend(k Kind, n int64) time.Duration {
 	debt := a.spend(k, n)
 	if debt > 0 {
 		a.reached[k]++
+		a.waits[k].add(time.Now(), debt)
 	}
 	return debt
+}
+
+// respite is the longest gap between two waits of one stretch.
+const respite = time.Second
+
+// stretch is a time in which a tenant's spenders wait again and again.
+type stretch struct{ from, until time.Time }
+
+func (s *stretch) add(now time.Time, debt time.Duration) {
+	if now.Sub(s.until) > respite {
+		s.from = now
+	}
+	if end := now.Add(debt); end.After(s.until) {
+		s.until = end
+	}
+}
+
+// Throttled returns since when a rate has made the tenant wait, and until when it will. Both are zero if it does not now.
+func (a *Account) Throttled(k Kind) (since, until time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if s := a.waits[k]; time.Since(s.until) <= respite {
+		return s.from, s.until
+	}
+	return since, until
 }
 
 func (a *Account) spend(k Kind, n int64) time.Duration {

@@ -34,6 +34,15 @@ type Env struct {
 	// Account is to be charged for memory beyond a few megabytes a task, and for temporary files.
 	Account *quota.Account
 	Log     *slog.Logger
+	// OnEmpty, if set, hears of Empty.
+	OnEmpty func()
+}
+
+// Empty tells that Kind.Open has reached the source, and only waits for its first record.
+func (e *Env) Empty() {
+	if e.OnEmpty != nil {
+		e.OnEmpty()
+	}
 }
 
 // Sink is what a source may know of where its rows go.

@@ -60,6 +60,8 @@ func (c *Coordinator) recover(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	c.stream.Enter()
+	defer c.stream.Leave()
 	pending, err := c.sink.Timeline.Pending(ctx, c.generation)
 	if err != nil {
 		return err

@@ -91,6 +91,7 @@ func (d *delivery) staged() bool {
 }
 
 func (d *delivery) write(ctx context.Context, b *bucket) error {
+	defer d.sink.Stats.Call()()
 	give := func() error { return d.give(ctx, b.rows.Batch(), b.numbers) }
 	// A connector that did not finish with the last batch is unlikely to finish with this one, so this
 	// is spooled while it is written.

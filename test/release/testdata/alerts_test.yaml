@@ -6,7 +6,7 @@ tests:
       - {series: sinkhost_journal_up, values: 0x60}
       - {series: 'sinkhost_sink_trouble{sink="a", state="healing"}', values: 1x2 stale _x1 1x2 stale _x1 1x60}
       - {series: 'sinkhost_sink_trouble{sink="a", state="failed"}', values: _x3 1x1 stale _x2 1x1 stale}
-      - {series: 'sinkhost_pipeline_state{pipeline="p", state="failed"}', values: 1x60}
+      - {series: 'sinkhost_pipeline_trouble{pipeline="p", state="slow"}', values: 1x60}
       - {series: 'sinkhost_pipeline_lag{pipeline="p", of="total"}', values: 0+1000x60}
       - {series: 'sinkhost_dead_letters{sink="a"}', values: 3x60}
       - {series: 'sinkhost_commit_seconds_bucket{sink="a", le="30"}', values: 0x60}

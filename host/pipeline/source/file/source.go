@@ -53,7 +53,9 @@ func open(ctx context.Context, env *source.Env, stored source.Positions) (source
 			return nil, err
 		} else if err == nil && (len(s.table.Fields) > 0 || s.watch == 0 || env.Check) {
 			return s, nil
-		} else if err := quota.Wait(ctx, max(s.watch, 100*time.Millisecond)); err != nil {
+		}
+		env.Empty()
+		if err := quota.Wait(ctx, max(s.watch, 100*time.Millisecond)); err != nil {
 			return nil, err
 		}
 	}

@@ -151,6 +151,7 @@ func (t *topic) takeSample(ctx context.Context, at positions, s *sample, needed 
 		if t.sampled = at; err != nil || !needed || s.usable || s.firstFailure != nil || !left && (t.bounded || t.env.Check) {
 			return err
 		} else if !left {
+			t.env.Empty()
 			if err := quota.Wait(ctx, pollInterval); err != nil {
 				return err
 			}
