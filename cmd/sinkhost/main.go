@@ -42,7 +42,7 @@ func rootCommand() *cobra.Command {
 WebAssembly connectors.
 
 A command exits with 0 when it has worked, with 1 when its work has failed, and with 2 when it was
-called wrongly.`
+called wrongly. status exits with 3 when something needs attention.`
 	root.Example = `  sinkhost run --from orders.csv --to out
   sinkhost serve --allow-dir out
   sinkhost status`

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
@@ -75,7 +76,7 @@ func pipelineListCommand(flags *adminFlags) *cobra.Command {
 func printPipelines(before string, all []pipeline.Status) error {
 	table := newTable(before + "PIPELINE\tTENANT\tSTATE\tGROUPS\tLAG\tCOMMITTED\tERROR")
 	for _, p := range all {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%d\t%s\n", p.Name, p.Tenant, p.State, p.ActiveGroups, lagText(p.Lag), p.Committed, oneLine(p.Error))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%d\t%s\n", p.Name, p.Tenant, p.State, p.ActiveGroups, lagText(p.Lag), p.Committed, oneLine(cmp.Or(p.Error, p.Stall)))
 	}
 	return table.Flush()
 }
@@ -104,6 +105,9 @@ func printStatus(p pipeline.Details) error {
 	line := func(format string, args ...any) { _, _ = fmt.Fprintf(table, format+"\n", args...) }
 	if p.Error != "" {
 		line("error\t%s", oneLine(p.Error))
+	}
+	if p.Stall != "" {
+		line("slow\t%s", oneLine(p.Stall))
 	}
 	line("rows\t%d read, %d committed", p.Read, p.Committed)
 	if !p.LastCommit.IsZero() {

@@ -160,7 +160,7 @@ func (s *Subject) Forget(ctx context.Context, set map[string]string, force bool)
 			return nil, err
 		}
 	}
-	s.log().Warn("an operator forgot a sink", "sink", sink.Label(s.Identity))
+	s.log().Info("a sink is forgotten", "sink", sink.Label(s.Identity))
 	return leftover, nil
 }
 
