@@ -22,7 +22,11 @@ func (c coordinator) Commit(ctx context.Context, commit abi.Commit) (abi.Committ
 	}
 	marker := filepath.Join(c.Control, "applied-"+commit.Stages[0].ID)
 	if attempt, err := os.ReadFile(marker); err == nil && c.Defect != "applies-repeats" {
-		return abi.Committed{Attempt: string(attempt)}, nil
+		var left []string // by an attempt that was interrupted after its marker
+		for _, stage := range commit.Stages {
+			left = append(left, stage.ID)
+		}
+		return abi.Committed{Attempt: string(attempt)}, c.remove(left)
 	}
 	var batches []byte
 	var ids []string
