@@ -14,22 +14,16 @@ import (
 
 type coordinator struct{ *ledger }
 
-// Commit publishes one file and then leaves a marker. Unlike a real connector's, the two are not
-// one step, so tests stop the host only between calls.
+// Commit is decided by its marker, and a repeat finishes it, so it may be interrupted anywhere.
 func (c coordinator) Commit(ctx context.Context, commit abi.Commit) (abi.Committed, error) {
 	if err := c.note("commit", "%d of %d stages", commit.Epoch, len(commit.Stages)); err != nil || c.Discard {
 		return abi.Committed{}, err
 	}
 	marker := filepath.Join(c.Control, "applied-"+commit.Stages[0].ID)
 	if attempt, err := os.ReadFile(marker); err == nil && c.Defect != "applies-repeats" {
-		var left []string // by an attempt that was interrupted after its marker
-		for _, stage := range commit.Stages {
-			left = append(left, stage.ID)
-		}
-		return abi.Committed{Attempt: string(attempt)}, c.remove(left)
+		return abi.Committed{Attempt: string(attempt)}, c.finish(commit, string(attempt))
 	}
 	var batches []byte
-	var ids []string
 	for _, stage := range c.stagesOf(commit) {
 		staged, err := os.ReadFile(c.stagedPath(stage.ID))
 		if c.Defect == "applies-repeats" {
@@ -40,7 +34,7 @@ func (c coordinator) Commit(ctx context.Context, commit abi.Commit) (abi.Committ
 		if err != nil {
 			return abi.Committed{}, fmt.Errorf("staged data is gone: %w", err)
 		}
-		batches, ids = append(batches, staged...), append(ids, stage.ID)
+		batches = append(batches, staged...)
 	}
 	lines, err := c.render(ctx, batches)
 	if err == nil {
@@ -49,11 +43,33 @@ func (c coordinator) Commit(ctx context.Context, commit abi.Commit) (abi.Committ
 	if err != nil {
 		return abi.Committed{}, err
 	}
-	err = errors.Join(c.publish(fmt.Sprintf("%020d_%s", commit.Epoch, commit.Attempt), lines), os.WriteFile(marker, []byte(commit.Attempt), 0o666), c.remove(ids))
-	if err != nil {
+	decided := c.decidedPath(commit.Attempt)
+	if err := errors.Join(os.WriteFile(decided, lines, 0o666), os.WriteFile(decided+"-marker", []byte(commit.Attempt), 0o666)); err != nil {
+		return abi.Committed{}, err
+	}
+	if err := os.Rename(decided+"-marker", marker); err != nil {
+		return abi.Committed{}, err
+	}
+	if err := c.finish(commit, commit.Attempt); err != nil {
 		return abi.Committed{}, err
 	}
 	return abi.Committed{}, c.note("applied", "")
+}
+
+func (c coordinator) decidedPath(attempt string) string {
+	return filepath.Join(c.Control, "decided-"+attempt)
+}
+
+func (c coordinator) finish(commit abi.Commit, attempt string) error {
+	err := os.Rename(c.decidedPath(attempt), filepath.Join(c.Path, fmt.Sprintf("%020d_%s.json", commit.Epoch, attempt)))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var ids []string
+	for _, stage := range c.stagesOf(commit) {
+		ids = append(ids, stage.ID)
+	}
+	return c.remove(ids)
 }
 
 func (c coordinator) stagesOf(commit abi.Commit) []abi.Stage {
