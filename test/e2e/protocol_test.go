@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,9 +17,11 @@ import (
 	"google.golang.org/grpc/metadata"
 	reflection "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
+	"github.com/sinkhost/sinkhost/abi"
 	"github.com/sinkhost/sinkhost/abi/batch"
 	"github.com/sinkhost/sinkhost/proto/chunk"
 	pb "github.com/sinkhost/sinkhost/proto/connectorpb"
+	"github.com/sinkhost/sinkhost/test/built"
 	"github.com/sinkhost/sinkhost/test/rig"
 )
 
@@ -165,8 +169,14 @@ func TestRefusalsAtStart(t *testing.T) {
 }
 
 func TestValidationNamesTheGuarantee(t *testing.T) {
-	h := rig.Start(t, rig.Options{Connectors: []string{rig.FS, rig.Probe}})
-	for guarantee, properties := range map[string]map[string]string{"exactly-once": {"connector": "fs", "fs.path": h.Dir}, "at-least-once": {"connector": "probe"}} {
+	h := rig.Start(t, rig.Options{Connectors: []string{rig.FS}})
+	weaker, err := built.Version(rig.FS, "1.0.0", func(m *abi.Manifest) { m.Name, m.Aliases, m.Guarantee = "weaker", nil, abi.AtLeastOnce })
+	must(t, err)
+	module := filepath.Join(t.TempDir(), "weaker.wasm")
+	must(t, os.WriteFile(module, weaker, 0o644))
+	h.Ask("plugin", "push", module)
+	for guarantee, connector := range map[string]string{"exactly-once": "fs", "at-least-once": "weaker"} {
+		properties := map[string]string{"connector": connector, "fs.path": h.Dir}
 		var header metadata.MD
 		verdict, err := pb.NewConnectorServiceClient(h.Conn()).ValidateSink(t.Context(), &pb.ValidateSinkRequest{SinkParam: param(t, properties)}, grpc.Header(&header))
 		must(t, err)

@@ -11,11 +11,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/sinkhost/sinkhost/abi"
+	"github.com/sinkhost/sinkhost/host/sandbox"
 	"github.com/sinkhost/sinkhost/test/built"
 	"github.com/sinkhost/sinkhost/test/hostproc"
 	"github.com/sinkhost/sinkhost/test/kafkaserver"
@@ -64,16 +65,16 @@ type job struct {
 	Env []string
 }
 
-var plugins = sync.OnceValues(func() (flags []string, err error) {
+// plugins also fills the compile cache. On a busy machine, a first compilation can outlast a test's wait for rows.
+func plugins(t *testing.T) (flags []string) {
 	for _, dir := range []string{rig.FS, rig.Postgres, rig.Kafka, rig.Ledger} {
 		module, err := built.Connector(dir)
-		if err != nil {
-			return nil, err
-		}
+		must(t, err)
+		built.Module(t, module, sandbox.Engines()[0], abi.ExactlyOnce)
 		flags = append(flags, "--plugins", filepath.Dir(module))
 	}
-	return flags, nil
-})
+	return flags
+}
 
 // faults makes the binary one that can die at a named point.
 const faults = "-tags=faults"
@@ -82,11 +83,9 @@ func newJob(t *testing.T) *job {
 	t.Helper()
 	binary, err := built.Program("cmd/sinkhost", faults)
 	must(t, err)
-	flags, err := plugins()
-	must(t, err)
 	j := &job{t: t, Dir: t.TempDir(), binary: binary}
 	j.Data, j.File = j.Path("data"), j.Path("pipeline.yaml")
-	j.flags = slices.Concat(flags, []string{"--data", j.Data, "--cache", built.Cache()})
+	j.flags = slices.Concat(plugins(t), []string{"--data", j.Data, "--cache", built.Cache()})
 	return j
 }
 
