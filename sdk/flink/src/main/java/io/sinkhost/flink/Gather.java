@@ -98,10 +98,13 @@ final class Gather extends AbstractStreamOperator<CommittableMessage<Staged>> im
     /** Where barriers are not aligned, a fast writer's later span may be here already. It stays out of this checkpoint. */
     private void emit(long checkpoint, long before) {
         lastCheckpoint = checkpoint;
+        long previous = own.isEmpty() ? Long.MAX_VALUE : own.last(); // a batch may follow any commit
+        long first = Long.MAX_VALUE;
         long epoch = 0;
         List<ByteString> metadata = new ArrayList<>();
         for (Staged staged : waiting) {
             if (staged.epoch() < before) {
+                first = Math.min(first, staged.epoch());
                 epoch = Math.max(epoch, staged.epoch());
                 metadata.addAll(staged.metadata());
                 own.add(staged.epoch());
@@ -110,7 +113,7 @@ final class Gather extends AbstractStreamOperator<CommittableMessage<Staged>> im
         waiting.removeIf(staged -> staged.epoch() < before);
         if (!metadata.isEmpty()) {
             output.collect(new StreamRecord<>(new CommittableSummary<>(0, 1, checkpoint, 1, 0)));
-            output.collect(new StreamRecord<>(new CommittableWithLineage<>(new Staged(base, epoch, metadata), checkpoint, 0)));
+            output.collect(new StreamRecord<>(new CommittableWithLineage<>(new Staged(base, previous, first, epoch, metadata), checkpoint, 0)));
         }
     }
 

@@ -13,9 +13,16 @@ import org.apache.flink.core.memory.DataOutputSerializer;
  * this in checkpoints.
  *
  * @param base the first epoch of the job's block, as the sender has it
+ * @param previous the epoch at which the job leaves the sink before this commit
+ * @param first the epoch of the earliest span. A commit between previous and this one is another job's
  * @param metadata the host's, one for each span that had rows. A local writer's is empty
  */
-record Staged(long base, long epoch, List<ByteString> metadata) {
+record Staged(long base, long previous, long first, long epoch, List<ByteString> metadata) {
+    /** One writer's span. */
+    Staged(long base, long epoch, List<ByteString> metadata) {
+        this(base, epoch, epoch, epoch, metadata);
+    }
+
     /** Its format is stored, so every later release must read version 1. */
     static final class Serializer implements SimpleVersionedSerializer<Staged> {
         @Override
@@ -27,6 +34,8 @@ record Staged(long base, long epoch, List<ByteString> metadata) {
         public byte[] serialize(Staged staged) throws IOException {
             DataOutputSerializer out = new DataOutputSerializer(256);
             out.writeLong(staged.base);
+            out.writeLong(staged.previous);
+            out.writeLong(staged.first);
             out.writeLong(staged.epoch);
             out.writeInt(staged.metadata.size());
             for (ByteString item : staged.metadata) {
@@ -43,6 +52,8 @@ record Staged(long base, long epoch, List<ByteString> metadata) {
             }
             DataInputDeserializer in = new DataInputDeserializer(serialized);
             long base = in.readLong();
+            long previous = in.readLong();
+            long first = in.readLong();
             long epoch = in.readLong();
             List<ByteString> metadata = new ArrayList<>();
             for (int left = in.readInt(); left > 0; left--) {
@@ -53,7 +64,7 @@ record Staged(long base, long epoch, List<ByteString> metadata) {
                 metadata.add(ByteString.copyFrom(serialized, in.getPosition(), size));
                 in.skipBytesToRead(size);
             }
-            return new Staged(base, epoch, metadata);
+            return new Staged(base, previous, first, epoch, metadata);
         }
     }
 }

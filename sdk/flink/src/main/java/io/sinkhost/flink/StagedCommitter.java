@@ -27,6 +27,11 @@ final class StagedCommitter implements Committer<Staged> {
     public void commit(Collection<CommitRequest<Staged>> requests) throws IOException, InterruptedException {
         for (CommitRequest<Staged> request : requests) {
             Staged staged = request.getCommittable();
+            // Gather's check comes too late for a restored commit, since the two tasks start side by side.
+            long committed = coordinator.lastCommitted();
+            if (staged.previous() < committed && committed < staged.first() && !destination.allowOlderSavepoint) {
+                throw destination.olderSavepoint(staged.epoch(), committed);
+            }
             try {
                 coordinator.commit(staged.epoch(), staged.metadata());
             } catch (HostException e) {
