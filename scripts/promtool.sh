@@ -1,12 +1,11 @@
 #!/usr/bin/env bash
-# Makes .cache/promtool hold Prometheus's promtool: conda-forge's, or else Debian's.
+# Makes .cache/promtool hold Prometheus's promtool: Debian's, since conda-forge's package lacks it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/install.sh
 cache="$PWD/.cache/promtool"
 
-from_debian() { rm -rf "$cache" && { unpack_debian "$cache" promtool || unpack_debian "$cache" prometheus; } && ln -s usr/bin/promtool "$cache/promtool"; }
-from_forge() { rm -rf "$cache" && from_conda "$cache" prometheus && ln -s bin/promtool "$cache/promtool"; }
+from_debian() { rm -rf "$cache" && { unpack_debian "$cache" promtool || unpack_debian "$cache" prometheus; } && ln -s usr/bin/promtool "$cache/promtool" && [ -x "$cache/promtool" ]; }
 
-[ -x "$cache/promtool" ] || from_forge >&2 || from_debian >&2 ||
-  give_up promtool "Run apt-get update, or install micromamba."
+[ -x "$cache/promtool" ] || from_debian >&2 ||
+  give_up promtool "Run apt-get update, or put it into .cache/promtool."

@@ -1,6 +1,7 @@
 rule_files: [../../../deploy/alerts.yaml]
 tests:
   - name: every rule fires on its trouble
+    interval: 1m
     input_series:
       - {series: 'up{job="sinkhost"}', values: 0x60}
       - {series: sinkhost_journal_up, values: 0x60}
@@ -35,6 +36,7 @@ tests:
           - {labels: '{alertname="SinkhostConfigurationRefused"}', value: 1}
 
   - name: none fires on a host that is busy and well
+    interval: 1m
     input_series:
       - {series: 'up{job="sinkhost"}', values: 1x20 0 1x40}
       - {series: sinkhost_journal_up, values: 1x60}
