@@ -179,7 +179,8 @@ const file_sinkhost_catalog_proto_rawDesc = "" +
 	"\x15SINK_TYPE_APPEND_ONLY\x10\x01\x12\x1f\n" +
 	"\x1bSINK_TYPE_FORCE_APPEND_ONLY\x10\x02\x12\x14\n" +
 	"\x10SINK_TYPE_UPSERT\x10\x03\x12\x15\n" +
-	"\x11SINK_TYPE_RETRACT\x10\x04B5Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
+	"\x11SINK_TYPE_RETRACT\x10\x04BO\n" +
+	"\x16io.sinkhost.flink.wireP\x01Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
 
 var (
 	file_sinkhost_catalog_proto_rawDescOnce sync.Once

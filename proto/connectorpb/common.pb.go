@@ -130,7 +130,8 @@ const file_sinkhost_common_proto_rawDesc = "" +
 	"\x04body\x18\x02 \x01(\fR\x04body\",\n" +
 	"\x0fCompressionType\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\b\n" +
-	"\x04NONE\x10\x01B5Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
+	"\x04NONE\x10\x01BO\n" +
+	"\x16io.sinkhost.flink.wireP\x01Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
 
 var (
 	file_sinkhost_common_proto_rawDescOnce sync.Once

@@ -1715,7 +1715,8 @@ const file_sinkhost_connector_service_proto_rawDesc = "" +
 	"\x10ConnectorService\x12o\n" +
 	"\x10SinkWriterStream\x12*.connector_service.SinkWriterStreamRequest\x1a+.connector_service.SinkWriterStreamResponse(\x010\x01\x12~\n" +
 	"\x15SinkCoordinatorStream\x12/.connector_service.SinkCoordinatorStreamRequest\x1a0.connector_service.SinkCoordinatorStreamResponse(\x010\x01\x12_\n" +
-	"\fValidateSink\x12&.connector_service.ValidateSinkRequest\x1a'.connector_service.ValidateSinkResponseB5Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
+	"\fValidateSink\x12&.connector_service.ValidateSinkRequest\x1a'.connector_service.ValidateSinkResponseBO\n" +
+	"\x16io.sinkhost.flink.wireP\x01Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
 
 var (
 	file_sinkhost_connector_service_proto_rawDescOnce sync.Once

@@ -872,7 +872,8 @@ const file_sinkhost_data_proto_rawDesc = "" +
 	"\n" +
 	"\x06DELETE\x10\x02\x12\x11\n" +
 	"\rUPDATE_INSERT\x10\x03\x12\x11\n" +
-	"\rUPDATE_DELETE\x10\x04B5Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
+	"\rUPDATE_DELETE\x10\x04BO\n" +
+	"\x16io.sinkhost.flink.wireP\x01Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
 
 var (
 	file_sinkhost_data_proto_rawDescOnce sync.Once

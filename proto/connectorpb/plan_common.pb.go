@@ -279,7 +279,8 @@ const file_sinkhost_plan_common_proto_rawDesc = "" +
 	"\x10ENCODE_TYPE_NONE\x10\b\x12\x14\n" +
 	"\x10ENCODE_TYPE_TEXT\x10\t\x12\x17\n" +
 	"\x13ENCODE_TYPE_PARQUET\x10\n" +
-	"B5Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
+	"BO\n" +
+	"\x16io.sinkhost.flink.wireP\x01Z3github.com/sinkhost/sinkhost/proto/connectorpbb\x06proto3"
 
 var (
 	file_sinkhost_plan_common_proto_rawDescOnce sync.Once
