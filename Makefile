@@ -27,7 +27,7 @@ $(GEN_GRPC): PACKAGE := google.golang.org/grpc/cmd/protoc-gen-go-grpc
 WITH_POSTGRES := SINKHOST_PG_BIN=$$(scripts/postgres.sh) && export SINKHOST_PG_BIN &&
 WITH_TOOLCHAINS := export PATH="$(CURDIR)/.cache/rust/bin:$(CURDIR)/.cache/c/bin:$$PATH" &&
 
-.PHONY: build binary toolchains env demo test test-short chaos soak bench lint generate install dist clean
+.PHONY: build binary toolchains env demo test test-short chaos soak bench lint lint-go lint-others generate install dist clean
 
 build: binary $(PLUGINS)
 
@@ -54,10 +54,10 @@ demo: build
 	@$(WITH_POSTGRES) $(GO) run ./examples/demo $(DEMO)
 
 # Tests build the modules that they run, which Go's cache of test results cannot see. The longest
-# package goes first, or it would end up running alone. Packages of one run share what they build.
+# package goes first, or it would end up running alone. Packages of one run share what they build. make lint vets them.
 test: toolchains
 	for server in kafka mariadb redis opensearch cassandra s3 readers iceberg nats influxdb registry flink chromium promtool systemd; do scripts/$$server.sh || exit; done
-	$(WITH_POSTGRES) $(WITH_TOOLCHAINS) SINKHOST_TEST_RUN=$$$$-$$(date +%s) $(GO) test -count=1 -timeout 25m ./test/pipelines ./...
+	$(WITH_POSTGRES) $(WITH_TOOLCHAINS) SINKHOST_TEST_RUN=$$$$-$$(date +%s) $(GO) test -vet=off -count=1 -timeout 25m ./test/pipelines ./...
 
 test-short:
 	$(GO) test -count=1 -short ./...
@@ -75,14 +75,20 @@ soak:
 bench:
 	@$(WITH_POSTGRES) $(GO) run ./test/bench $(BENCH)
 
+# Side by side, since the other languages' tools spend much of their time on downloads.
+lint:
+	$(MAKE) -j2 lint-go lint-others
+
 # With -trimpath, the guests' packages are compiled once for the linter and for the modules.
-lint: $(LINT) toolchains
+lint-go: $(LINT)
 	$(LINT)/golangci-lint run --build-tags faults,profile ./...
 	GOOS=wasip1 GOARCH=wasm CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -trimpath" $(LINT)/golangci-lint run --tests=false \
 		./sdk ./sdk/httpclient ./plugins/... ./test/connectors/... ./host/kit/scaffolds/go
 	CGO_ENABLED=0 $(GO) build -o /dev/null ./...
 	$(GO) mod tidy -diff
 	$(GO) run ./internal/propertydocs -check
+
+lint-others: toolchains
 	scripts/shellcheck.sh
 	$(WITH_TOOLCHAINS) scripts/rust-lint.sh
 	$(WITH_TOOLCHAINS) scripts/c-lint.sh

@@ -60,6 +60,7 @@ func s3Target(t *testing.T) suite.Target {
 	server := shared.Get(t)
 	target := tablesIn(t, s3server.NewFolder(), server.Properties())
 	target.Addresses, target.Logins, target.Crash, target.Start = server.Addresses(), server.Logins(), server.Crash, server.Start
+	target.SecondStore = true
 	return target
 }
 

@@ -86,7 +86,9 @@ func TestSuite(t *testing.T) {
 	})
 	t.Run("S3", func(t *testing.T) {
 		t.Parallel()
-		suite.Run(t, s3Target(t, onS3))
+		target := s3Target(t, onS3)
+		target.SecondStore = true
+		suite.Run(t, target)
 	})
 }
 

@@ -38,6 +38,9 @@ func Conform(t *testing.T, target Target) {
 		Limits: sandbox.Limits{Memory: 512 << 20, Compute: time.Minute, Stall: 5 * time.Minute},
 		Quick:  os.Getenv("SINKHOST_KIT") != "full", Seed: uint64(setting(t, "SINKHOST_SEED", 1)),
 	}
+	if target.SecondStore && config.Quick {
+		config.Engines = config.Engines[:1]
+	}
 	for _, kind := range target.NotInKeys {
 		config.NotInKeys = append(config.NotInKeys, kind.String())
 	}

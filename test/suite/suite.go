@@ -47,6 +47,8 @@ type Target struct {
 	InOrderOfArrival bool
 	// Gradual says that a commit's rows appear bit by bit, so that a kill can leave some of them visible.
 	Gradual bool
+	// SecondStore says that another target has this connector pass the kit on every engine, so the quick kit takes only the first.
+	SecondStore bool
 	// Logins must have the names "password", "wrong password", "TLS" and "unknown CA", and may have more.
 	Logins []Login
 	// Crash kills the server, and Start starts it again with the same data and addresses.
