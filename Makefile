@@ -90,7 +90,7 @@ lint-go: $(LINT)
 
 lint-others: toolchains
 	scripts/shellcheck.sh
-	$(WITH_TOOLCHAINS) scripts/rust-lint.sh
+	$(WITH_TOOLCHAINS) MAKEFLAGS= scripts/rust-lint.sh
 	$(WITH_TOOLCHAINS) scripts/c-lint.sh
 	scripts/readers.sh
 	@if [ -x $(RUFF) ]; then $(RUFF) check . && $(RUFF) format --check .; else echo "Without ruff, the Python scripts are not linted."; fi

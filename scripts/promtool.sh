@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 source scripts/install.sh
 cache="$PWD/.cache/promtool"
 
-from_debian() { rm -rf "$cache" && { unpack_debian "$cache" promtool || unpack_debian "$cache" prometheus; } && ln -s usr/bin/promtool "$cache/promtool" && [ -x "$cache/promtool" ]; }
+from_debian() { rm -rf "$cache" && { unpack_debian "$cache" promtool 2>/dev/null || unpack_debian "$cache" prometheus; } && ln -s usr/bin/promtool "$cache/promtool" && [ -x "$cache/promtool" ]; }
 
 [ -x "$cache/promtool" ] || from_debian >&2 ||
   give_up promtool "Run apt-get update, or put it into .cache/promtool."

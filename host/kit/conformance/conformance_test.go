@@ -168,6 +168,11 @@ func TestEveryFlawIsFound(t *testing.T) {
 	}
 }
 
+func TestAPoolThatFillsUpIsNoLeak(t *testing.T) {
+	b := newBench(t, sandbox.Engines()[:1], nil)
+	want(t, b.run(t, b.target("flaw=fills a pool"), "memory/levels off"), conformance.Passed, "after 100 epochs")
+}
+
 func TestFaultsReachEachEngine(t *testing.T) {
 	b := newBench(t, sandbox.Engines(), nil)
 	for _, flaw := range []string{"marker after the rows", "sends again blindly"} {

@@ -69,7 +69,8 @@ func equalRows(t *trial) {
 }
 
 // memoryLevelsOff compares what the instances hold after an epoch with what they held after the first 40% of
-// the epochs. A buffer that doubles is level for at most 50%, and a collector gets more epochs to reach its level.
+// the epochs. A buffer that doubles is level for at most 50%, and a collector or a pool of connections gets more
+// epochs to reach its level.
 func memoryLevelsOff(t *trial) {
 	const rowsEach, rowSize = 32, 8 << 10
 	tb := t.notesTable(t.plainType())
@@ -92,7 +93,7 @@ func memoryLevelsOff(t *trial) {
 		case !leaksMemory && !leaksHandles:
 			t.note("%.1f MiB and %d descriptors after %d epochs", float64(now.Memory)/(1<<20), now.Handles, epochs)
 			return
-		case epochs < 200 && !leaksHandles:
+		case epochs < 200:
 		case leaksHandles:
 			t.fail("from epoch %d to %d, open descriptors, encoders and decoders grew from %d to %d", since, epochs, then.Handles, now.Handles)
 		default:

@@ -33,7 +33,7 @@ func (w *writer) BeginEpoch(_ context.Context, epoch abi.Epoch) error {
 	if w.lines = w.lines[:0]; epoch.Alter != nil && epoch.Alter.Truncate && !w.has("ignores truncate") {
 		w.lines = append(w.lines, truncation...)
 	}
-	if w.has("leaks descriptors") {
+	if w.has("leaks descriptors") || w.has("fills a pool") && len(w.files) < 32 { // the second is no defect
 		file, err := os.Open(w.path(""))
 		w.files = append(w.files, file)
 		return err
