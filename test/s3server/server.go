@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/sinkhost/sinkhost/test/certs"
@@ -45,7 +46,7 @@ func Launch() (*Server, error) {
 		return nil, err
 	}
 	s := &Server{CA: certs.NewCA()}
-	if s.Dir, err = os.MkdirTemp("", "sinkhost-s3-"); err != nil {
+	if s.Dir, err = os.MkdirTemp(scratch(), "sinkhost-s3-"); err != nil {
 		return nil, err
 	}
 	if err = s.launch(home); err != nil { // someone may have taken the port
@@ -127,4 +128,15 @@ func (s *Server) Close() error {
 		s.secure.Close()
 	}
 	return s.Process.Close()
+}
+
+// scratch returns a folder in memory if one has ample room, or else none. MinIO makes several files and syncs for
+// each object, which on a disk is much of the lake tables' tests. Tests kill its process, never the machine.
+func scratch() string {
+	const memory, ample = "/dev/shm", 8 << 30
+	var room syscall.Statfs_t
+	if syscall.Statfs(memory, &room) != nil || room.Bavail*uint64(room.Bsize) < ample {
+		return ""
+	}
+	return memory
 }

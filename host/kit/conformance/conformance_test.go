@@ -170,7 +170,7 @@ func TestEveryFlawIsFound(t *testing.T) {
 
 func TestAPoolThatFillsUpIsNoLeak(t *testing.T) {
 	b := newBench(t, sandbox.Engines()[:1], nil)
-	want(t, b.run(t, b.target("flaw=fills a pool"), "memory/levels off"), conformance.Passed, "after 100 epochs")
+	want(t, b.run(t, b.target("flaw=fills a pool"), "memory/levels off"), conformance.Passed, "after 50 epochs")
 }
 
 func TestFaultsReachEachEngine(t *testing.T) {
