@@ -126,9 +126,6 @@ func (r *Report) examineSink(stored journal.Sink, here presence, backlog journal
 		} else {
 			s.Coordinators++
 		}
-		if began := stream.Busy(); !began.IsZero() {
-			signs.longestCall = max(signs.longestCall, r.Time.Sub(began))
-		}
 	}
 	report := func(p Problem) {
 		p.Kind, p.Tenant, p.Name, p.Timeline = OfSink, s.Tenant, s.Label, s.Timeline

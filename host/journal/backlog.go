@@ -5,11 +5,9 @@ import (
 	"time"
 )
 
-// Backlog is the oldest of what a sink has staged and not made visible.
+// Backlog is the oldest of what a sink has staged and not made visible: its prepared commit, or else a stage.
 type Backlog struct {
 	Epoch uint64
-	// State is Prepared for a commit that holds up all later ones, and otherwise Inflight.
-	State State
 	// Age is by the journal's own clock.
 	Age time.Duration
 	// Failure is why the latest attempt at a prepared commit failed.
@@ -24,16 +22,14 @@ func (j *Journal) Backlogs(ctx context.Context, tenant string) (backlogs map[str
 		var epoch epochColumn
 		var millis int64
 		var failure []byte
-		keep := func(state State) func() {
-			return func() {
-				backlogs[timeline] = Backlog{Epoch: epoch.value, State: state, Age: time.Duration(millis) * time.Millisecond, Failure: string(failure)}
-			}
+		keep := func() {
+			backlogs[timeline] = Backlog{Epoch: epoch.value, Age: time.Duration(millis) * time.Millisecond, Failure: string(failure)}
 		}
 		t.each(`SELECT s.timeline, g.epoch, `+j.dialect.now+` - g.changed_at FROM sinkhost_sinks s JOIN sinkhost_stages g ON g.id =
 				(SELECT id FROM sinkhost_stages WHERE timeline = s.timeline AND settled IS NULL AND state = 'inflight' ORDER BY epoch LIMIT 1)
-			WHERE $1 IN ('', s.tenant)`, args(tenant), args(&timeline, &epoch, &millis), keep(Inflight))
+			WHERE $1 IN ('', s.tenant)`, args(tenant), args(&timeline, &epoch, &millis), keep)
 		t.each(`SELECT s.timeline, c.epoch, `+j.dialect.now+` - c.changed_at, c.failure FROM sinkhost_sinks s JOIN sinkhost_commits c ON c.timeline = s.timeline AND c.number = s.commits
-			WHERE c.state = 'prepared' AND $1 IN ('', s.tenant)`, args(tenant), args(&timeline, &epoch, &millis, &failure), keep(Prepared))
+			WHERE c.state = 'prepared' AND $1 IN ('', s.tenant)`, args(tenant), args(&timeline, &epoch, &millis, &failure), keep)
 		return nil
 	})
 	return backlogs, err

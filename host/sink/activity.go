@@ -99,7 +99,6 @@ type Stream struct {
 	release func()
 	rows    atomic.Int64
 	epoch   atomic.Uint64
-	busy    atomic.Int64
 }
 
 // Track lists an open stream until it is closed.
@@ -147,15 +146,6 @@ func (s *Stream) Received(rows int) {
 		stats.condition.received.Store(time.Now().UnixNano())
 	}
 }
-
-// Enter notes that a call which may wait for the target begins.
-func (s *Stream) Enter() { s.busy.Store(time.Now().UnixNano()) }
-
-// Leave notes its end.
-func (s *Stream) Leave() { s.busy.Store(0) }
-
-// Busy returns when the call in progress began, or zero.
-func (s *Stream) Busy() time.Time { return timeOf(s.busy.Load()) }
 
 // Answered notes a writer's checkpoint or a coordinator's commit.
 func (s *Stream) Answered(epoch uint64) { s.epoch.Store(epoch) }

@@ -59,18 +59,13 @@ func (s *Stats) Condition() (now Condition) {
 			now.Calling = calls[0]
 		}
 	})
-	now.Received = timeOf(s.condition.received.Load())
+	if nanos := s.condition.received.Load(); nanos != 0 {
+		now.Received = time.Unix(0, nanos).UTC()
+	}
 	return now
 }
 
-func timeOf(nanos int64) time.Time {
-	if nanos == 0 {
-		return time.Time{}
-	}
-	return time.Unix(0, nanos).UTC()
-}
-
-// Call notes a call that may wait for the target, and that no Stream.Enter need cover: an open, or a write in the background.
+// Call notes a call that may wait for the target: an open, a write, a checkpoint or a commit.
 func (s *Stats) Call() (done func()) {
 	c := &s.condition
 	var began time.Time

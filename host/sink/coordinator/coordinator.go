@@ -60,8 +60,7 @@ func (c *Coordinator) recover(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	c.stream.Enter()
-	defer c.stream.Leave()
+	defer c.sink.Stats.Call()()
 	pending, err := c.sink.Timeline.Pending(ctx, c.generation)
 	if err != nil {
 		return err
@@ -97,8 +96,7 @@ func (c *Coordinator) disconnect() {
 // Commit publishes the stages that the metadata names, or answers a repeat.
 func (c *Coordinator) Commit(ctx context.Context, epoch uint64, metadata [][]byte) error {
 	began := time.Now()
-	c.stream.Enter()
-	defer c.stream.Leave()
+	defer c.sink.Stats.Call()()
 	c.follow(ctx)
 	ids, err := c.sink.Stages(metadata)
 	if err == nil {

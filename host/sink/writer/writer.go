@@ -100,8 +100,7 @@ func (w *Writer) chooseMode(ctx context.Context) error {
 // may come from this or any later call. If acknowledge is not nil, such a call may run it, once every
 // row up to these is durable and visible.
 func (w *Writer) Write(ctx context.Context, fill func(*batch.Builder) error, acknowledge func() error) error {
-	w.stream.Enter()
-	defer w.stream.Leave()
+	defer w.sink.Stats.Call()()
 	in := w.buffer.inbox()
 	from := in.rows.Len()
 	if err := fill(in.rows); err != nil {
@@ -173,8 +172,7 @@ func (w *Writer) EndEpoch() {
 // metadata is nil. In coordinated mode they are staged, and the metadata is for the coordinator.
 func (w *Writer) Checkpoint(ctx context.Context, epoch uint64) (metadata []byte, err error) {
 	began := time.Now()
-	w.stream.Enter()
-	defer w.stream.Leave()
+	defer w.sink.Stats.Call()()
 	w.EndEpoch()
 	stage, err := w.seal(ctx, epoch)
 	if err != nil {
